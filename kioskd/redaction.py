@@ -9,8 +9,3 @@ _QUERY = re.compile(r"(?i)((?:pass(?:word|wd)?|pwd|pas|token|secret|key|auth)=)[
 
 def redact(text: str) -> str:
     return _QUERY.sub(r"\1***", _LOGIN.sub("***@", text))
-
-
-def redact_address(address: str) -> str:
-    """For a whole address, whose password may hold even a space."""
-    return redact(re.sub(r"(?s)(?<=://).*@", "***@", address))

@@ -2,9 +2,7 @@ import os
 import subprocess
 import sys
 
-import pytest
-
-from kioskd.redaction import redact, redact_address
+from kioskd.redaction import redact
 
 SCRIPT = """
 import logging, structlog, kioskd.logs
@@ -38,11 +36,6 @@ def test_a_terminal_gets_no_secret_either(tmp_path):
     assert "person=a\\nb" in text
     assert "ValueError: postgresql://***@db/kioskd" in text
     assert "hunter2" not in text
-
-
-@pytest.mark.parametrize("password", ["plain", "p@ss", "a/b#c?d", "two words", "a:b"])
-def test_any_password_leaves_an_address(password):
-    assert redact_address(f"rtsp://ada:{password}@cam:554/main") == "rtsp://***@cam:554/main"
 
 
 def test_an_address_with_no_secret_stays():

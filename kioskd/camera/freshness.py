@@ -19,13 +19,13 @@ class Freshness:
         self._offset = math.inf
         self._paced_offset = -math.inf
 
-    def admit(self, arrived: float, stamp: float | None = None) -> bool:
-        """`arrived` is on the monotonic clock; `stamp` is on the camera's, if it gives one."""
+    def admit(self, arrived: float, stamp: float = 0.0) -> bool:
+        """`arrived` is on the monotonic clock; `stamp` is on the camera's, and 0 if it has none."""
         gap, self._arrived = arrived - self._arrived, arrived
         lag = 0.0
         if gap > MAX_AGE:
             self._settled = arrived + SETTLE
-        if stamp is not None:
+        if stamp:
             allowance = DRIFT * gap if math.isfinite(gap) else 0.0
             self._offset = min(self._offset + allowance, arrived - stamp)
             self._paced_offset = max(self._paced_offset, self._offset)

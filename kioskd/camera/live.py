@@ -16,7 +16,6 @@ from kioskd.camera.stills import decode_still
 from kioskd.camera.video import Frames
 from kioskd.camera.view import View
 from kioskd.errors import KioskError, UsageError
-from kioskd.redaction import redact_address
 from kioskd.settings.camera import CameraSettings
 
 __all__ = ["Camera", "Health", "is_recording"]
@@ -41,7 +40,8 @@ class Camera:
     """One thread reads without pause, so that no frame waits in a buffer. The caller's thread decodes and judges."""
 
     def __init__(self, settings: CameraSettings, on_health: Callable[[Health], None] = lambda _: None) -> None:
-        self.name = redact_address(settings.source)
+        address = settings.address
+        self.name = address.origin if address else settings.source
         self.health = Health("starting")
         self.dropped = 0
         """Frames that came too late, or that a newer one replaced."""
@@ -50,18 +50,13 @@ class Camera:
         self._settings = settings
         self._on_health = on_health
         self._recording = is_recording(settings.source)
-        self._rtsp = settings.source.startswith("rtsp://")
+        self._rtsp = address and address.scheme == "rtsp"
         self._view = View(slowness=4 if self._rtsp else 1)  # H.264 repeats a still scene until its next key frame
         self._changed = threading.Condition()
         self._newest: tuple[float, Image | bytes] | None = None
         self._failure: KioskError | None = None
         self._closed = threading.Event()
         self._ended = False
-
-    @property
-    def mode(self) -> str:
-        parts = {"width": "{}×", "height": "{}", "format": " {}", "fps": " at {:g} fps"}
-        return "".join(text.format(self.facts[name]) for name, text in parts.items() if name in self.facts)
 
     def frames(self, *, patient: bool = True) -> Frames:
         """(monotonic arrival, image) until `close`, or the end of a recording. Call it once.

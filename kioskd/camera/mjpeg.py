@@ -6,22 +6,27 @@ import re
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
+from time import monotonic
 from typing import BinaryIO, cast
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from kioskd.errors import KioskError
+from kioskd.settings.camera import Address
 
 MAX_PART = 32_000_000
 _ADVICE = {401: ": check the user and password in camera.source", 404: ": check the path in camera.source"}
 
 
-def mjpeg_parts(url: str, timeout: float) -> Iterator[tuple[float | None, bytes]]:
-    """(the camera's stamp, if it gives one; a JPEG)."""
+def mjpeg_parts(address: Address, timeout: float) -> Iterator[tuple[float, bytes]]:
+    """(the camera's stamp or 0, a JPEG)."""
     try:
-        with _open(url, timeout) as response:
+        with _open(address, timeout) as response:
             if (kind := response.headers.get_content_type()).partition("/")[0] != "multipart":
                 raise KioskError(f"it serves {kind}, not an MJPEG stream: look up the stream's path in its manual")
-            yield from split_parts(cast(BinaryIO, io.BufferedReader(_AsItComes(response), 1 << 16)))
+            body = _AsItComes(response, monotonic() + timeout)
+            for part in split_parts(cast(BinaryIO, io.BufferedReader(body, 1 << 16))):
+                yield part
+                body.due = monotonic() + timeout
     except urllib.error.HTTPError as error:
         error.close()
         raise KioskError(f"it answers HTTP {error.code}{_ADVICE.get(error.code, '')}") from None
@@ -34,7 +39,7 @@ def mjpeg_parts(url: str, timeout: float) -> Iterator[tuple[float | None, bytes]
         raise KioskError("its answer broke off, or is not HTTP") from None
 
 
-def split_parts(stream: BinaryIO) -> Iterator[tuple[float | None, bytes]]:
+def split_parts(stream: BinaryIO) -> Iterator[tuple[float, bytes]]:
     """Cameras disagree with their own headers about the boundary, so any line that starts with -- is one."""
     headers: dict[bytes, bytes] = {}
     while line := stream.readline(4096):
@@ -48,7 +53,7 @@ def split_parts(stream: BinaryIO) -> Iterator[tuple[float | None, bytes]]:
             body = stream.read(int(length)) if length.isdigit() and int(length) else _until_boundary(stream)
             stamp = re.fullmatch(rb"\d+\.\d+", headers.get(b"x-timestamp", b""))
             if body.startswith(b"\xff\xd8"):
-                yield float(stamp[0]) if stamp else None, body
+                yield float(stamp[0]) if stamp else 0.0, body
             headers = {}
 
 
@@ -65,32 +70,34 @@ def _until_boundary(stream: BinaryIO) -> bytes:
     return bytes(body)
 
 
-def _open(url: str, timeout: float) -> http.client.HTTPResponse:
-    scheme, _, rest = url.partition("://")
-    login, _, place = rest.rpartition("@")
-    url = f"{scheme}://{quote(place, safe='%/:?&=[]+,;')}"
+def _open(address: Address, timeout: float) -> http.client.HTTPResponse:
     passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
-    if login:
-        user, _, password = login.partition(":")
-        passwords.add_password(None, f"{scheme}://{re.split('[/?]', place)[0]}", unquote(user), unquote(password))
+    if address.user:
+        passwords.add_password(None, address.origin, address.user, address.password)
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({}),  # pictures of people stay off the machine's web proxy
         urllib.request.HTTPDigestAuthHandler(passwords),
         urllib.request.HTTPBasicAuthHandler(passwords),
     )
-    return cast(http.client.HTTPResponse, opener.open(url, timeout=timeout))
+    return cast(
+        http.client.HTTPResponse, opener.open(address.origin + quote(address.path, "%/:?&=[]+,;@"), timeout=timeout)
+    )
 
 
 class _AsItComes(io.RawIOBase):
     """A response's own readline is slow on chunked bodies, and its readinto waits until the buffer is full."""
 
-    def __init__(self, response: http.client.HTTPResponse) -> None:
+    def __init__(self, response: http.client.HTTPResponse, due: float) -> None:
         self._response = response
+        self.due = due
+        """The socket's own timeout never ends a stream that goes on sending, but no picture."""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
+        if monotonic() > self.due:
+            raise KioskError("it sends no JPEG frames")
         data = self._response.read1(len(buffer))
         buffer[: len(data)] = data
         return len(data)

@@ -8,11 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kioskd.errors import UsageError
-from kioskd.settings.camera import CameraSettings
+from kioskd.settings.camera import FORMATS, CameraSettings
 
-MIN_FPS, USUAL_FPS = 14.9, 30.1
-FORMATS = ("YUYV", "UYVY", "NV12", "YU12", "BGR3", "RGB3", "MJPG", "JPEG", "GREY", "Y16 ", "Y10 ")
-"""Those that OpenCV converts, best first: compression costs iris detail."""
+MIN_FPS, USUAL_FPS = 15, 30
 
 # From linux/videodev2.h: each request's number and structure.
 _ENUM_FMT = 2, struct.Struct("3I32s4s4I")
@@ -27,9 +25,6 @@ class Mode(NamedTuple):
     height: int
     fps: float
 
-    def __str__(self) -> str:
-        return f"{self.width}×{self.height} {self.format.strip()} at {self.fps:.3g} fps"
-
 
 def list_modes(descriptor: int) -> Iterator[Mode]:
     """Of a range of sizes or rates, only the largest and fastest."""
@@ -38,27 +33,24 @@ def list_modes(descriptor: int) -> Iterator[Mode]:
             width, height = size[:2] if kind == _DISCRETE else (size[1], size[4])
             intervals = _enumerate(descriptor, _ENUM_FRAMEINTERVALS, code + struct.pack("2I", width, height))
             for _, _, _, _, _, numerator, denominator, *_ in intervals:
-                yield Mode(code.decode("latin-1"), width, height, denominator / max(numerator, 1))
+                yield Mode(code.decode("latin-1").strip(), width, height, denominator / max(numerator, 1))
 
 
 def choose_mode(modes: Sequence[Mode], settings: CameraSettings) -> Mode | None:
-    """The largest of 15 fps or more, among those that fit the settings. None leaves the choice to the driver."""
-    formats = (settings.format.upper().ljust(4),) if settings.format else FORMATS
+    """The largest that is fast enough, or else the fastest, of those that fit the settings. None leaves it open."""
+    formats = (settings.format,) if settings.format else FORMATS
     usable = [mode for mode in modes if mode.format in formats]
     if modes and not usable:
-        offered = ", ".join(sorted({mode.format.strip() for mode in modes}))
+        offered = ", ".join(sorted({mode.format for mode in modes}))
         raise UsageError(f"it offers only the formats {offered}: set camera.format to one that OpenCV reads")
     fitting = [
-        mode
-        for mode in usable
-        if settings.width in (None, mode.width) and settings.height in (None, mode.height)
-        if mode.fps >= (settings.fps or 0) - 0.1
+        mode for mode in usable if settings.width in (None, mode.width) and settings.height in (None, mode.height)
     ]
+    least, wanted = settings.fps or MIN_FPS, settings.fps or USUAL_FPS
 
     def merit(mode: Mode) -> tuple[float, ...]:
-        wanted = (settings.fps or USUAL_FPS) + 0.1
-        area = mode.width * mode.height
-        return min(mode.fps, MIN_FPS), area, min(round(mode.fps), round(wanted)), -formats.index(mode.format), -mode.fps
+        fps = round(mode.fps)
+        return min(fps, least), mode.width * mode.height, min(fps, wanted), -formats.index(mode.format), -fps
 
     return max(fitting, key=merit, default=None)
 

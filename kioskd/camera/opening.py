@@ -1,5 +1,6 @@
-"""What reading any picture takes: the file, a limit on size, and OpenCV and FFmpeg kept quiet."""
+"""What reading any picture takes: the file, a limit on size, and the decoders kept quiet."""
 
+import ctypes
 import os
 import stat
 from pathlib import Path
@@ -14,6 +15,10 @@ MAX_PIXELS = 64_000_000
 # Both would print a stream's address with its password. Every failure is reported by its caller instead.
 os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+# libjpeg and libpng have no such switch, and some cameras pad every frame. Python does not use C's stream.
+_libc = ctypes.CDLL(None)
+_libc.fopen.restype = ctypes.c_void_p
+ctypes.c_void_p.in_dll(_libc, "stderr").value = _libc.fopen(os.devnull.encode(), b"we")
 
 
 class Unreadable(KioskError):

@@ -42,6 +42,7 @@ def doctor(
         "store": machine.store,
         "daemon": machine.daemon,
         "broker": machine.broker,
+        "device": machine.device,
         "camera": lambda config: _camera(config, wait),
     }
     failed = False

@@ -47,9 +47,9 @@ def picture(frames: Frames, facts: Mapping[str, str | float], settings: CameraSe
         yield Finding("camera", "fail", f"{mode}, but it shows nothing", "Uncover the lens, or add light.", dict(facts))
     else:
         yield Finding("camera", "ok", mode, "", dict(facts))
-    asked = {name: getattr(settings, name) for name in ("width", "height", "format")}
-    differ = [f"camera.{name}" for name, value in asked.items() if value and str(value).upper() != str(facts.get(name))]
-    if differ := differ + [str(facts[key]) for key in ["ignored"] if key in facts]:
+    asked = settings.model_dump(include={"width", "height", "format", "fps"}, exclude_none=True)
+    differ = [f"camera.{name}" for name, value in asked.items() if value != facts.get(name)]
+    if differ := sorted({*differ, *str(facts.get("ignored", "")).replace(",", "").split()}):
         advice = "`v4l2-ctl --list-formats-ext -L` lists what a device offers. A stream is set up in the camera itself."
         yield Finding("camera", "warn", f"it does not follow {', '.join(differ)}", advice)
     fps = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else 0.0

@@ -1,4 +1,4 @@
-"""Whether the settings, clock, store, daemon and broker are fit for a door."""
+"""Whether the settings, clock, store, daemon, broker and device name are fit for a door."""
 
 import asyncio
 import ctypes
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from kioskd.camera.sources import device_path, is_device
 from kioskd.daemon.control import daemon_status
 from kioskd.doctor import Finding
 from kioskd.doors.probe import check_broker
@@ -14,6 +15,7 @@ from kioskd.settings import Settings, config_file
 from kioskd.store import open_store
 
 MIN_FREE = 100e6
+STABLE_NAMES = Path("/dev/v4l")
 _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronised
 
 
@@ -35,9 +37,7 @@ def clock(_: Settings) -> Iterator[Finding]:
     advice = "Run `timedatectl set-ntp true`. Rules, the audit log and the expiry of unlocks need the right time."
     if now < datetime.fromtimestamp(Path(__file__).stat().st_mtime, UTC) - timedelta(days=1):
         yield Finding("clock", "fail", f"{reading} is before kioskd was installed", advice)
-    elif (
-        ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) == _TIME_ERROR
-    ):  # all zeros asks, and sets nothing
+    elif ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) == _TIME_ERROR:  # all zeros only asks
         yield Finding("clock", "warn", f"{reading}, not synchronised", advice)
     else:
         yield Finding("clock", "ok", reading)
@@ -62,3 +62,19 @@ def daemon(settings: Settings) -> Iterator[Finding]:
 def broker(settings: Settings) -> Iterator[Finding]:
     running = daemon_status(settings.state_dir) is not None
     yield Finding("broker", "ok", asyncio.run(check_broker(settings.mqtt, settings.door.id, running=running)))
+
+
+def device(settings: Settings) -> Iterator[Finding]:
+    """udev names each camera by its serial number, and failing that by its socket."""
+    if not is_device(source := settings.camera.source):
+        return
+    path = Path(device_path(source))
+    links = [link for kind in ("by-id", "by-path") for link in sorted(STABLE_NAMES.glob(f"{kind}/*"))]
+    own = [link for link in links if link.resolve() == path.resolve()]
+    cameras = [link for link in links if link.name.endswith("index0")]  # the others mostly carry metadata
+    if path.is_symlink() and own:
+        yield Finding("device", "ok", f"{path} is {path.resolve()}")
+    elif names := own or cameras:
+        trouble = "may be another camera after a reboot" if own else "has no stable name"
+        detail = f"{path} {trouble}. Plugged in: {', '.join(map(str, cameras or own))}"
+        yield Finding("device", "warn", detail, f'Set camera.source = "{names[0]}".')

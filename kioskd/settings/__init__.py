@@ -23,7 +23,7 @@ from kioskd.settings.liveness import LivenessSettings
 from kioskd.settings.mistakes import check_variables, explain
 from kioskd.settings.mqtt import MqttSettings
 from kioskd.settings.screen import ScreenSettings
-from kioskd.settings.section import UserPath
+from kioskd.settings.section import UserPath, expanded
 from kioskd.settings.site import SiteSettings
 from kioskd.settings.web import WebSettings
 
@@ -68,7 +68,7 @@ class Settings(BaseSettings):
 def config_file(path: Path | None = None) -> Path | None:
     """The file in force: the one named, else the service's, so that commands work on the service's store."""
     if named := path or os.environ.get("KIOSKD_CONFIG"):
-        return Path(named).expanduser()
+        return expanded(named)
     return SYSTEM_CONFIG if os.path.lexists(SYSTEM_CONFIG) else None
 
 
@@ -79,8 +79,8 @@ def load_settings(path: Path | None = None) -> Settings:
         variables = EnvSettingsSource(
             Settings, env_prefix="KIOSKD_", env_nested_delimiter="__", env_ignore_empty=True
         )()
-    except SettingsError as error:
-        raise UsageError(f"KIOSKD_* variables: {error}") from None
+    except SettingsError:
+        raise UsageError('a table in a KIOSKD_* variable must be JSON, as in {"welcome": "Hello"}') from None
     written = _tidy(Settings, _read_file(path), path.parent) if path else {}
     try:
         return Settings.model_validate(_merge(_merge(written, _read_credentials()), _tidy(Settings, variables, Path())))
@@ -88,13 +88,18 @@ def load_settings(path: Path | None = None) -> Settings:
         raise UsageError(explain(Settings, error, path)) from None
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def _read_text(path: Path) -> str:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read the settings in {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(_read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     if private := [name for name in values if name.startswith("_")]:  # BaseSettings would take these as options
@@ -112,13 +117,17 @@ def _read_credentials() -> dict[str, Any]:
         if section == "key" and not key:
             values["key_file"] = file
         elif key and section in Settings.model_fields and file.stat().st_size:
-            values.setdefault(section, {})[key] = file if key.endswith("_file") else file.read_text("utf-8").strip()
+            values.setdefault(section, {})[key] = file if key.endswith("_file") else _read_text(file).strip()
     return values
 
 
 def _tidy(model: type[BaseModel], values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Keys and choices may be in any letter case. A relative path starts at `folder`, wherever the command runs."""
-    tidied = {name.lower(): value for name, value in values.items()}
+    tidied: dict[str, Any] = {}
+    for name, value in values.items():
+        if name.lower() in tidied:
+            raise UsageError(f"the settings have {name.lower()} twice, in different letter case")
+        tidied[name.lower()] = value
     for name in tidied.keys() & model.model_fields.keys():
         value, kind = tidied[name], model.model_fields[name].annotation
         if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, BaseModel):
@@ -126,7 +135,7 @@ def _tidy(model: type[BaseModel], values: dict[str, Any], folder: Path) -> dict[
         elif isinstance(value, str) and get_origin(kind) is Literal:
             tidied[name] = value.strip().lower()
         elif isinstance(value, str) and (kind is Path or UserPath in get_args(kind)):
-            tidied[name] = folder / os.path.expanduser(value) if value else None  # noqa: PTH111 (Path's raises on ~nobody)
+            tidied[name] = folder / expanded(value.strip()) if value.strip() else None
     return tidied
 
 

@@ -1,28 +1,60 @@
+"""[camera]: where the pictures come from, and which part of them is used."""
+
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import unquote
 
 from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
-from kioskd.settings.section import Section
+from kioskd.settings.section import Section, listed
 
-SCHEMES = ("rtsp", "http", "https")
+SCHEMES = {"rtsp": 554, "http": 80, "https": 443}
+FORMATS = ("YUYV", "UYVY", "NV12", "NV21", "YU12", "YV12", "BGR3", "RGB3", "MJPG", "JPEG", "GREY", "Y16", "Y10")
+"""Those that OpenCV converts, best first: compression costs iris detail."""
+_ALSO_CALLED = {"MJPEG": "MJPG", "GRAY": "GREY", "YUY2": "YUYV"}
+# People paste passwords with @, / or # unescaped. So a login ends at the last @ that is in no parameter's value.
+_ADDRESS = re.compile(r"(\w+)://(?:(.*?)@)??([\w.-]+|\[[\w:.%]+\])(?::([0-9]{1,5}))?([/?][^@=]*(?:=.*)?)?")
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    path: str
+    user: str
+    password: str
+
+    @property
+    def origin(self) -> str:
+        """Safe to show. A path is not: many cameras take a password or a token there."""
+        return f"{self.scheme}://{self.host}:{self.port}"
+
+
+def _address(source: str) -> Address | None:
+    if "://" not in source:
+        return None
+    if not source.lower().startswith(tuple(f"{scheme}://" for scheme in SCHEMES)):
+        raise ValueError("an address must start with rtsp://, http:// or https://")
+    if not (match := _ADDRESS.fullmatch(source)) or int(match[4] or 0) > 65535:
+        raise ValueError("the address is not understood: write it as rtsp://user:password@host:port/path")
+    scheme, login, host, port, path = match.groups("")
+    user, _, password = login.partition(":")
+    return Address(scheme.lower(), host, int(port or SCHEMES[scheme.lower()]), path, unquote(user), unquote(password))
 
 
 class CameraSettings(Section):
     source: str = Field(
-        "0", min_length=1, repr=False, description="A device's index or path, an rtsp:// or http:// address, or a file."
+        "0", repr=False, description="A device's index or path, an rtsp:// or http:// address, or a file."
     )
     width: int | None = Field(
-        None, gt=0, description="A device's frame width. Default: its largest mode of 15 fps or more."
+        None, gt=0, lt=2**16, description="A device's frame width. Default: its largest mode of 15 fps or more."
     )
-    height: int | None = Field(None, gt=0, description="A device's frame height.")
+    height: int | None = Field(None, gt=0, lt=2**16, description="A device's frame height.")
     fps: float | None = Field(None, gt=0, description="A device's frame rate. Default: the mode's fastest, up to 30.")
-    format: str | None = Field(
-        None, pattern=r"^[A-Za-z0-9 ]{3,4}$", description="A device's pixel format: MJPG, YUYV, GREY."
-    )
+    format: str | None = Field(None, description="A device's pixel format: MJPG, YUYV, GREY.")
     rotate: Literal[0, 90, 180, 270] = Field(0, description="Degrees clockwise that put the picture upright.")
-    crop: Annotated[tuple[int, int, int, int] | None, NoDecode] = Field(
+    crop: Annotated[tuple[int, int, int, int] | None, NoDecode, listed] = Field(
         None, description="The part of the upright picture to use: [left, top, width, height] in pixels."
     )
     focus: int | None = Field(None, ge=0, description="A fixed focus, in the device's units. Default: left as it is.")
@@ -30,23 +62,31 @@ class CameraSettings(Section):
         None, gt=0, description="A fixed exposure, in units of 0.1 ms. Default: left as it is."
     )
 
+    @property
+    def address(self) -> Address | None:
+        """None for a device or a file."""
+        return _address(self.source)
+
     @field_validator("source")
     @classmethod
-    def _known_scheme(cls, source: str) -> str:
-        scheme, is_address, rest = source.strip().partition("://")
-        if is_address and scheme.lower() not in SCHEMES:
-            raise ValueError("an address must start with rtsp://, http:// or https://")
-        return f"{scheme.lower()}://{rest}" if is_address else scheme
+    def _understood(cls, source: str) -> str:
+        if not (source := source.strip()):
+            raise ValueError("is empty")
+        _address(source)
+        return source
+
+    @field_validator("format")
+    @classmethod
+    def _convertible(cls, name: str | None) -> str | None:
+        code = (name or "").strip().upper()
+        if (code := _ALSO_CALLED.get(code, code)) and code not in FORMATS:
+            raise ValueError(f"must be one of {', '.join(FORMATS)}")
+        return code or None
 
     @field_validator("rotate", mode="before")
     @classmethod
     def _turn(cls, degrees: Any) -> Any:
         return int(degrees) % 360 if re.fullmatch(r"-?\d+", str(degrees)) else degrees
-
-    @field_validator("crop", mode="before")
-    @classmethod
-    def _split(cls, crop: Any) -> Any:
-        return crop.strip("[]() ").replace(",", " ").split() if isinstance(crop, str) else crop
 
     @field_validator("crop")
     @classmethod

@@ -1,5 +1,7 @@
 """What the kiosk's screen says."""
 
+import re
+
 from pydantic import Field, field_validator
 
 from kioskd.access.visit_types import PROMPTS
@@ -24,15 +26,22 @@ WORDS = PROMPTS | {
     "other_way": "Please use another way in",
     "sound": "Sound",
 }
-LANGUAGE = r"^[A-Za-z]{2,3}(-[A-Za-z]{4})?(-([A-Za-z]{2}|[0-9]{3}))?$"
+LANGUAGE = r"[A-Za-z]{2,3}(-[A-Za-z]{4})?(-([A-Za-z]{2}|[0-9]{3}))?"
 
 
 class ScreenSettings(Section):
     title: str = Field("", description="A line at the top of the screen, such as the name of the entrance.")
-    language: str = Field("en", pattern=LANGUAGE, description="The language of the words and the clock, such as pt-BR.")
+    language: str = Field("en", description="The language of the words and the clock, such as pt-BR.")
     words: dict[str, str] = Field({}, description="Changed or translated words, by key. See docs/console.md.")
     show_name: bool = Field(True, description="Whether a welcome shows the person's name.")
     sound: bool = Field(True, description="Whether a welcome and a refusal each play a short tone.")
+
+    @field_validator("language")
+    @classmethod
+    def _tag(cls, language: str) -> str:
+        if not re.fullmatch(LANGUAGE, tag := language.strip().replace("_", "-")):
+            raise ValueError("must be a language tag, such as de or pt-BR")
+        return tag
 
     @field_validator("words")
     @classmethod

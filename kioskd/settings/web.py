@@ -1,10 +1,11 @@
 """Where the kiosk's screen and the operator's console are served."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
+from pydantic_settings import NoDecode
 
-from kioskd.settings.section import Section, UserPath
+from kioskd.settings.section import Section, UserPath, listed
 
 
 class WebSettings(Section):
@@ -13,7 +14,7 @@ class WebSettings(Section):
     tls_port: int = Field(8443, ge=1, le=65535, description="The HTTPS port, with web.host.")
     certificate: UserPath | None = Field(None, description="The PEM certificate chain for HTTPS.")
     private_key: UserPath | None = Field(None, description="The certificate's PEM key, unless it is in the same file.")
-    names: tuple[str, ...] = Field(
+    names: Annotated[tuple[str, ...], NoDecode, listed] = Field(
         (), description="The host names by which operators reach this kiosk. IP addresses and localhost always work."
     )
 

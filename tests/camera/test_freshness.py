@@ -41,7 +41,7 @@ def test_with_stamps_no_old_frame_passes_however_slowly_a_backlog_drains(start, 
 @given(st.integers(0, 60), st.floats(0.1, 2))
 def test_without_stamps_a_burst_after_a_gap_is_dropped(start, stall):
     arrivals = through(stall * (np.arange(len(TAKEN)) == start), 20)
-    fresh = admitted(arrivals, [None] * len(TAKEN))
+    fresh = admitted(arrivals, [0.0] * len(TAKEN))
     assert (arrivals - TAKEN)[fresh].max() <= MAX_AGE
     assert fresh[-30:].all()
 

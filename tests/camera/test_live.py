@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from kioskd.camera import view
+from kioskd.camera import sources, view
 from kioskd.camera.live import Camera, is_recording
 from kioskd.errors import KioskError
 from kioskd.settings.camera import CameraSettings
@@ -41,7 +41,7 @@ def test_it_waits_for_a_camera_and_comes_back_after_each_fault(server):
     server.stop()
     with watching(server.url, rotate=90) as (camera, states, levels):
         wait_for(lambda: camera.health.state == "absent")
-        assert camera.health.detail == f"camera http://***@127.0.0.1:{server.port}/stream: connection refused"
+        assert camera.health.detail == f"camera http://127.0.0.1:{server.port}: connection refused"
         for act, state in [
             (server.start, "ok"),
             (server.stall, "stalled"),
@@ -53,7 +53,7 @@ def test_it_waits_for_a_camera_and_comes_back_after_each_fault(server):
             wait_for(lambda state=state: camera.health.state == state)
     assert states == ["absent", "ok", "stalled", "ok", "absent", "ok"]
     assert levels
-    assert camera.mode == "160×120 MJPG"
+    assert camera.facts == {"width": 160, "height": 120, "format": "MJPG"}
 
 
 def test_a_frozen_or_covered_view_is_reported_and_repeats_are_withheld(server, monkeypatch):
@@ -95,7 +95,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_drops_are_counted(server):
     [
         ("http://ada:hunter2@127.0.0.1:{port}/stream", "HTTP 401: check the user and password"),
         ("http://{login}@127.0.0.1:{port}/wrong?pwd=hunter2", "HTTP 404: check the path"),
-        ("http://ada:hunter2@127.0.0.1:port/", "not understood"),
+        ("http://{login}@127.0.0.1:{port}/hunter2?mail=ada@localhost", "HTTP 404: check the path"),
         ("rtsp://ada:hunter2@127.0.0.1:{closed}/a", "connection refused"),
         ("rtsp://ada:hunter2@127.0.0.1:{port}/a", "no RTSP video"),
         ("/dev/v4l/by-id/unplugged", "there is no /dev/v4l/by-id/unplugged"),
@@ -116,10 +116,12 @@ def test_a_file_plays_at_its_own_pace_and_ends(tmp_path):
     began = time.monotonic()
     assert list(Camera(CameraSettings(source=source)).frames())
     assert time.monotonic() - began > 1.9
-    assert [is_recording(each) for each in (source, "/dev/shm/a.mp4", "0", "/dev/video9", "rtsp://a")] == [
-        1,
-        1,
-        0,
-        0,
-        0,
-    ]
+    assert all(map(is_recording, [source, "/dev/shm/a.mp4"]))
+    assert not any(map(is_recording, ["0", "/dev/video9", "rtsp://a"]))
+
+
+def test_a_stream_that_goes_on_without_pictures_is_opened_again(server, monkeypatch):
+    monkeypatch.setattr(sources, "TIMEOUT", 0.2)
+    server.show([b"no picture"], loop=True)
+    with watching(server.url):
+        wait_for(lambda: server.connections > 1)

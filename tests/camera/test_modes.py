@@ -25,8 +25,10 @@ WEBCAM = [
     [
         ({}, Mode("MJPG", 1920, 1080, 30)),
         ({"width": 640}, Mode("YUYV", 640, 480, 30)),
-        ({"format": "yuyv"}, Mode("YUYV", 640, 480, 30)),
+        ({"format": "yuy2"}, Mode("YUYV", 640, 480, 30)),
         ({"fps": 60}, Mode("MJPG", 640, 480, 60)),
+        ({"fps": 120}, Mode("MJPG", 640, 480, 60)),
+        ({"fps": 10}, Mode("MJPG", 3264, 2448, 10)),
         ({"width": 3264, "height": 2448}, Mode("MJPG", 3264, 2448, 10)),
         ({"width": 1000, "height": 1000}, None),
     ],

@@ -1,6 +1,8 @@
 import cv2
 import pytest
 
+from kioskd.doctor import machine
+from kioskd.settings import Settings
 from tests.cameras import MjpegCamera
 from tests.commands import kioskd
 from tests.needs import free_port
@@ -57,3 +59,18 @@ def test_wrong_settings_are_its_first_finding(monkeypatch):
     monkeypatch.setenv("KIOSKD_DOOR__MODE", "ajar")
     status, findings = examine()
     assert (status, findings["config"]["ok"]) == (2, False)
+
+
+def test_a_device_is_given_its_stable_name(monkeypatch, tmp_path):
+    monkeypatch.setattr(machine, "STABLE_NAMES", tmp_path)
+    (tmp_path / "by-id").mkdir()
+    for name, index in {"colour-video-index0": 90, "colour-video-index1": 91, "infrared-video-index0": 92}.items():
+        (tmp_path / "by-id" / name).symlink_to(f"/dev/video{index}")
+
+    def finding(source):
+        [found] = machine.device(Settings(camera={"source": source}))
+        return found
+
+    assert finding("92").advice == f'Set camera.source = "{tmp_path}/by-id/infrared-video-index0".'
+    assert (finding("95").status, finding("95").detail.count("-index0")) == ("warn", 2)
+    assert finding(f"/dev/..{tmp_path}/by-id/colour-video-index0").status == "ok"

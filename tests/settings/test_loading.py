@@ -7,6 +7,7 @@ import pytest
 from kioskd import settings as module
 from kioskd.errors import UsageError
 from kioskd.settings import Settings, load_settings
+from kioskd.settings.camera import CameraSettings
 from kioskd.settings.mistakes import setting_names
 from tests.needs import ROOT
 
@@ -30,8 +31,8 @@ def test_no_file_is_needed(monkeypatch, tmp_path):
 
 def test_variables_beat_credentials_which_beat_the_file(load, monkeypatch, tmp_path):
     (credentials := tmp_path / "credentials").mkdir()
-    for name, text in {"kioskd_key": "00", "kioskd_mqtt.password": "s3cret\n", "door.id": "side"}.items():
-        (credentials / name).write_text(text)
+    for name, text in {"kioskd_key": "00", "kioskd_mqtt.password": "\ufeffs3cret\r\n", "door.id": "side"}.items():
+        (credentials / name).write_bytes(text.encode())
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(credentials))
     monkeypatch.setenv("KIOSKD_DOOR__ID", "7")
     settings = load('[door]\nid = "back"\nmode = "observe"\n[mqtt]\nusername = "kiosk"\npassword = "old"')
@@ -64,7 +65,11 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ("camera.crop", "10,20,300,400", (10, 20, 300, 400)),
         ("camera.crop", "[10, 20, 300, 400]", (10, 20, 300, 400)),
         ("camera.rotate", "-90", 270),
-        ("camera.source", "RTSP://cam/Stream ", "rtsp://cam/Stream"),
+        ("camera.source", "RTSP://cam/Stream ", "RTSP://cam/Stream"),
+        ("camera.format", "mjpeg", "MJPG"),
+        ("web.names", "door.example.org, door", ("door.example.org", "door")),
+        ("web.names", '["door.example.org"]', ("door.example.org",)),
+        ("screen.language", "pt_BR", "pt-BR"),
         ("liveness.mode", "OFF", "off"),
         ("mqtt.port", "", 1883),
     ],
@@ -73,6 +78,20 @@ def test_values_as_people_type_them(monkeypatch, name, text, value):
     section, key = name.split(".")
     monkeypatch.setenv(f"KIOSKD_{section}__{key}".upper(), text)
     assert getattr(getattr(load_settings(), section), key) == value
+
+
+@pytest.mark.parametrize("password", ["plain", "p@ss", "a/b#c?d", "two words", "a:b", "ab/cd==", "100%"])
+@pytest.mark.parametrize("path", ["", "/main", "/user=ada&password=p@ss", "?mail=ada@example.org"])
+def test_an_address_is_read_as_it_was_pasted(password, path):
+    assert CameraSettings(source=f"RTSP://ada:{password}@cam{path}").address == (
+        "rtsp",
+        "cam",
+        554,
+        path,
+        "ada",
+        password,
+    )
+    assert CameraSettings(source=f"http://[::1]:81{path}").address.origin == "http://[::1]:81"
 
 
 @pytest.mark.parametrize(
@@ -89,6 +108,9 @@ def test_values_as_people_type_them(monkeypatch, name, text, value):
         ("[liveness]\nmode = false", "'passive', 'flash' or 'off'"),
         ("[camera]\ncrop = [0, 0, 0, 5]", "camera.crop"),
         ('[camera]\nsource = "ftp://ada:hunter2@cam"', "must start with rtsp://"),
+        ('[camera]\nsource = "rtsp://ada:hunter2/cam"', "address is not understood"),
+        ('[camera]\nformat = "H264"', "must be one of YUYV"),
+        ('[Door]\nmode = "observe"\n[door]\nid = "side"', "door twice"),
         ('[mqtt]\npasword = "hunter2"', "did you mean mqtt.password"),
         ("[mqtt]\npassword = hunter2", "not valid TOML.*line 2"),
         ("[camera]".encode("utf-16"), "save it as UTF-8"),
@@ -107,7 +129,9 @@ def test_a_mistake_in_the_file_is_one_line_without_the_value(load, text, message
         ("KIOSKD_MQTT_HOST", "x", "did you mean KIOSKD_MQTT__HOST"),
         ("KIOSKD_LIVENES__MODE", "off", "did you mean KIOSKD_LIVENESS__MODE"),
         ("KIOSKD_WEB__PORT", "http", r"web.port \(in KIOSKD_WEB__PORT\)"),
-        ("KIOSKD_CONFIG", "/no/such.toml", "cannot read the settings in /no/such.toml"),
+        ("KIOSKD_CONFIG", "~nobody-here/a.toml", "cannot read the settings in ~nobody-here/a.toml"),
+        ("KIOSKD_SCREEN__TITLE", "Caf\udce9", "screen.title .*unicode"),
+        ("KIOSKD_SCREEN__WORDS", "welcome=Hei", "must be JSON"),
     ],
 )
 def test_a_mistake_in_a_variable_names_it(monkeypatch, name, value, message):
