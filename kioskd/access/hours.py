@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -29,46 +31,49 @@ class Shift(Struct, frozen=True, array_like=True):
         return any((minute - day * DAY - self.start) % (7 * DAY) < self.end - self.start for day in self.days)
 
 
+@lru_cache(maxsize=1024)
 def parse_hours(text: str) -> tuple[Shift, ...]:
-    """Days with no times are open all day, and times with no days hold every day."""
-    plain = re.sub(r"\s*(?:[-–—]|\bto\b)\s*", "-", text.lower())
+    """Days with no times are open all day, and times with no days hold every day, where nothing else can be meant."""
+    plain = re.sub(r"\s?(?:[-–—]|\bto\b)\s?", "-", re.sub(r"[^\S\n]+", " ", text.lower()))
     for name, span in _NAMED.items():
         plain = plain.replace(name, span)
-    shifts: list[Shift] = []
     try:
-        for clause in re.split(r"[;\n]", plain):
-            shifts += _clause(" ".join(clause.split()))
+        runs = [run for clause in re.split(r"[;\n]", plain) for run in _runs(clause)]
+        if text.strip() and not runs:
+            raise ValueError("they name no day or time")
+        if len({bool(days) for days, _ in runs}) > 1:
+            raise ValueError("put the days before each of the times, as in 'Mon-Fri 08:00-12:00, 13:00-17:00'")
+        if any(later and not spans for (_, spans), (_, later) in pairwise(runs)):
+            raise ValueError("join days that share their times with ',', and write 00:00-24:00 after a whole day")
     except ValueError as error:
         raise UsageError(f"cannot read the hours {text!r}: {error}") from None
-    if text.strip() and not shifts:
-        raise UsageError(f"the hours {text!r} name no day or time")
-    return tuple(shifts)
+    return tuple(Shift(tuple(sorted(days or range(7))), *span) for days, spans in runs for span in spans or [(0, DAY)])
 
 
 def format_hours(shifts: Sequence[Shift]) -> str:
-    return "; ".join(
-        f"{_format_days(shift.days)} {_format_clock(shift.start)}-{_format_clock(shift.end % DAY or DAY)}"
-        for shift in shifts
-    )
+    return "; ".join(f"{_format_days(shift.days)} {_format_span(shift.start, shift.end)}" for shift in shifts)
 
 
-def _clause(text: str) -> list[Shift]:
-    shifts: list[Shift] = []
-    days: set[int] = set()
-    pending = False
-    for part in _PART.finditer(text):
+def _runs(clause: str) -> list[tuple[set[int], list[tuple[int, int]]]]:
+    """Each list of days with the spans that follow it. Either may be empty."""
+    runs: list[tuple[set[int], list[tuple[int, int]]]] = []
+    for part in _PART.finditer(clause):
+        if not runs or (part["first"] and runs[-1][1]):
+            runs.append((set(), []))
+        days, spans = runs[-1]
         if part["first"]:
             first, last = _day(part["first"]), _day(part["last"] or part["first"])
-            days = (days if pending else set()) | {(first + step) % 7 for step in range((last - first) % 7 + 1)}
-            pending = True
+            more = {(first + step) % 7 for step in range((last - first) % 7 + 1)}
+            if days & more:  # As in 'Mon-Fri daily', which does not mean all week.
+                raise ValueError("a day is named twice")
+            days |= more
         elif part["start"]:
-            shifts.append(Shift(tuple(sorted(days or range(7))), *_span(part["start"], part["end"])))
-            pending = False
+            spans.append(_span(part["start"], part["end"]))
         else:
             raise ValueError("write them as in 'Mon-Fri 08:00-18:00; Sat 9am-1pm'")
-    if pending and shifts:
+    if len(runs) > 1 and not runs[-1][1]:
         raise ValueError("put the days before their times, and a ';' before days that are open all day")
-    return [Shift(tuple(sorted(days)), 0, DAY)] if pending else shifts
+    return runs
 
 
 def _day(word: str) -> int:
@@ -82,11 +87,17 @@ def _span(first: str, last: str) -> tuple[int, int]:
     start, end = _minutes(first), _minutes(last)
     if start in (end, DAY):
         raise ValueError("a whole day is 00:00-24:00")
-    if end < start < 13 * 60 and last[0] != "0" and not last.endswith("m"):
+    # A bare 5:00 is taken for the morning, unless the afternoon would make a shorter shift.
+    length, twelve_hour = (end - start) % DAY, "m" in first + last
+    if _bare(last) and end < start and (start < 13 * 60 or (twelve_hour and length > DAY // 2)):
         raise ValueError(f"{last} may be afternoon or the next morning: add am or pm")
-    if last.endswith("pm") and not first.endswith("m") and first[0] != "0" and start + DAY // 2 < end:
+    if _bare(first) and twelve_hour and length > DAY // 2:
         raise ValueError(f"{first} may be morning or afternoon: add am or pm")
     return start, end if end > start else end + DAY
+
+
+def _bare(clock: str) -> bool:
+    return clock[0] != "0" and not clock.endswith("m") and _minutes(clock) < 13 * 60
 
 
 def _minutes(clock: str) -> int:
@@ -97,8 +108,11 @@ def _minutes(clock: str) -> int:
     return (hour % 12 + 12 * clock.endswith("pm") if twelve else hour) * 60 + minute
 
 
-def _format_clock(minutes: int) -> str:
-    return f"{minutes // 60:02}:{minutes % 60:02}"
+def _format_span(start: int, end: int) -> str:
+    clocks = [f"{minutes // 60:02}:{minutes % 60:02}" for minutes in (start, end % DAY or DAY)]
+    if start < 13 * 60 and end > DAY and _bare(clocks[1]):  # 11:00-10:00 would not be read back.
+        clocks = [clock + ("pm" if clock >= "12" else "am") for clock in clocks]
+    return "-".join(clocks)
 
 
 def _format_days(days: Sequence[int]) -> str:

@@ -18,6 +18,7 @@ Denial = Literal[
     "wrong_door",
     "outside_hours",
     "unknown_group",
+    "wrong_clock",
     "removed",
     "stale_replica",
     "store_fault",
@@ -34,15 +35,18 @@ class Rule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     doors: tuple[str, ...] = ()
     hours: tuple[Shift, ...] = ()
 
-    def denial(self, door: str, local: datetime) -> Denial | None:
+    def denial(self, door: str, local: datetime | None) -> Denial | None:
+        """`local` is None when the clock is known to be wrong."""
         if self.suspended:
             return "suspended"
+        if self.doors and door.casefold() not in map(str.casefold, self.doors):
+            return "wrong_door"
+        if local is None:
+            return "wrong_clock" if self.valid_from or self.valid_until or self.hours else None
         if self.valid_from and local.date() < self.valid_from:
             return "not_yet_valid"
         if self.valid_until and local.date() > self.valid_until:
             return "expired"
-        if self.doors and door.casefold() not in map(str.casefold, self.doors):
-            return "wrong_door"
         if self.hours and not any(shift.covers(local) for shift in self.hours):
             return "outside_hours"
         return None
@@ -54,7 +58,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     lockdown: bool = False
     groups: dict[str, Rule] = {}
 
-    def denial(self, rule: Rule, groups: Sequence[str], door: str, local: datetime) -> Denial | None:
+    def denial(self, rule: Rule, groups: Sequence[str], door: str, local: datetime | None) -> Denial | None:
         """A person needs their own rule to allow it and, if they are in any groups, one of those too."""
         if self.lockdown:
             return "lockdown"
@@ -71,5 +75,5 @@ def card_number(text: str) -> str:
     if re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", plain):
         raise UsageError(f"a spreadsheet has rounded the card number to {plain}: format the column as text")
     if not re.fullmatch(r"[0-9A-Za-z]{1,64}", plain) or not plain.strip("0"):
-        raise UsageError("a card number is up to 64 letters and digits, and not zero")
+        raise UsageError(f"{text[:70]!r} is no card number: one has up to 64 letters and digits, and is not zero")
     return plain.upper().lstrip("0")

@@ -89,6 +89,8 @@ def test_a_night_follows_the_wall_clock_through_a_clock_change(saturday, hours):
         ),
         ("Fri-Mon 22:00-6:00", "Mon,Fri-Sun 22:00-06:00"),
         ("18:00-00:00", "Mon-Sun 18:00-24:00"),
+        ("9:00-5pm; 10pm-6:00", "Mon-Sun 09:00-17:00; Mon-Sun 22:00-06:00"),
+        ("12pm-10am", "Mon-Sun 12:00pm-10:00am"),
     ],
 )
 def test_hours_as_typed(typed, meant):
@@ -107,6 +109,12 @@ def test_hours_as_typed(typed, meant):
         "08:00-25:00",
         "Mon 8:00",
         ";",
+        "Mon-Fri\n08:00-18:00",
+        "Mon-Fri 08:00-12:00; 13:00-17:00",
+        "Mon; Tue; Wed 08:00-12:00",
+        "Mon-Fri daily 9am-5pm",
+        "2pm-6:00",
+        "10:00-2am",
     ],
 )
 def test_hours_that_could_be_misread_are_refused(typed):
