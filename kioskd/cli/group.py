@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from kioskd.actor import actor
 from kioskd.cli import storing
 from kioskd.cli.common import Json, emit
 from kioskd.cli.storing import Doors, Hours, Suspend, ValidFrom, ValidUntil, opened
@@ -38,7 +37,7 @@ def set_group(
         valid_from=valid_from, valid_until=valid_until, doors=doors, hours=hours, suspended=suspended
     )
     with opened() as store:
-        rule = store.people.set_group(name, fields, actor=actor())
+        rule = store.people.set_group(name, fields)
     emit({"group": name, **rule_json(rule)}, f"{name}: {storing.summary(rule_text(rule))}", as_json)
 
 
@@ -46,5 +45,5 @@ def set_group(
 def remove(name: Name, as_json: Json = False) -> None:
     """Remove a group that nobody is in."""
     with opened() as store:
-        store.people.remove_group(name, actor=actor())
+        store.people.remove_group(name)
     emit({"group": name, "removed": True}, f"Removed the group {name}.", as_json)

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from kioskd.actor import actor
 from kioskd.cli.common import Json, emit
 from kioskd.cli.storing import opened
 
@@ -19,6 +18,6 @@ def lockdown(
     """Refuse everyone at every door, until it is turned off."""
     with opened() as store:
         if state:
-            store.people.set_lockdown(state == "on", actor=actor())
+            store.people.set_lockdown(state == "on")
         on = state == "on" if state else store.people.policy().lockdown
     emit({"lockdown": on}, "Lockdown is on: nobody is let in." if on else "Lockdown is off.", as_json)

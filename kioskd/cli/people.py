@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from kioskd.actor import actor
 from kioskd.cli import storing
 from kioskd.cli.common import Json, emit, note, progress, say, table
 from kioskd.cli.storing import Doors, Hours, Suspend, ValidFrom, ValidUntil, Yes, opened
@@ -77,7 +76,7 @@ def set_rule(
     if not fields:
         raise UsageError("give at least one option: see `kioskd people set --help`")
     with opened() as store:
-        person = store.people.update(name, fields, actor=actor())
+        person = store.people.update(name, fields)
     emit(person.as_json(), f"{person.name}: {_access(person)}", as_json)
 
 
@@ -86,7 +85,7 @@ def remove(name: Name, yes: Yes = False, as_json: Json = False) -> None:
     """Remove a person and erase their eyes, for good."""
     with opened() as store:
         storing.confirm(f"Remove {store.people.get(name).name} and erase their eyes?", yes)
-        person = store.people.remove(name, actor=actor())
+        person = store.people.remove(name)
     emit({"person": person.name, "removed": True}, f"Removed {person.name}.", as_json)
 
 
@@ -105,7 +104,7 @@ def import_people(
 
     with opened() as store:
         data = file.read(MAX_BYTES + 1)
-        done = import_roster(store, data, dry_run=dry_run, actor=actor(), dates=dates, encoding=encoding)
+        done = import_roster(store, data, dry_run=dry_run, dates=dates, encoding=encoding)
     if done.ignored_columns:
         note(f"Ignored columns: {', '.join(done.ignored_columns)}")
     text = f"{done.added} added, {done.changed} changed, {done.unchanged} unchanged."

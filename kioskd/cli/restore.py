@@ -8,6 +8,7 @@ import typer
 
 from kioskd.cli.common import Json, emit, note, progress, settings
 from kioskd.cli.storing import OldKey, Yes, confirm, fail_if_damaged
+from kioskd.daemon.control import daemon_status
 from kioskd.store import backup
 from kioskd.store.model import headcount
 
@@ -27,7 +28,9 @@ def restore(
         note(risk)
         confirm("Restore anyway?", yes)
 
-    copied = backup.restore(settings(), path, ask, old_key=old_key, progress=partial(progress, label="Restoring"))
+    config, shown = settings(), partial(progress, label="Restoring")
+    running = daemon_status(config.state_dir) is not None
+    copied = backup.restore(config, path, ask, old_key=old_key, running=running, progress=shown)
     gone = f" Removed since, and not brought back: {', '.join(copied.removed)}." if copied.removed else ""
     result = {"restored": copied.people, "removed": copied.removed, "namesakes": copied.namesakes}
     emit(result, f"Restored {headcount(copied.people)}.{gone}", as_json)

@@ -71,5 +71,7 @@ def write_csv(lines: Iterable[str], path: Path | None) -> None:
 
 
 def fail_if_damaged(copied: "Copied") -> None:
+    from kioskd.store.errors import DamagedEyes
+
     if copied.damaged:
-        raise KioskError(f"left out, because their data is damaged: {', '.join(copied.damaged)}")
+        raise DamagedEyes(*copied.damaged, cure="restore an earlier backup, or enrol them with --replace")

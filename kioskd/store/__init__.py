@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -46,8 +46,12 @@ class Store:
             if not rows or (as_of is not None and rows[0][1] > as_of):
                 return "removed"
             person = tables.decode(rows[0][0], Person)
-            local = (now or datetime.now(UTC)).astimezone(self.settings.site.zone)
-            return policy.denial(person.rule, person.groups, self.home.door, local) if person.eyes else "removed"
+            if not person.enrolled:
+                return "removed"
+            now = (now or datetime.now(UTC)).astimezone(self.settings.site.zone)
+            # A clock that has lost its battery starts in the past, when an expired rule still held.
+            credible = now > person.enrolled - timedelta(days=1)
+            return policy.denial(person.rule, person.groups, self.home.door, now if credible else None)
         except Exception:
             return "store_fault"
 
@@ -60,10 +64,18 @@ class Store:
     def doors(self) -> list[doors.Door]:
         return doors.listed(self.home.authority) if self.home.shared else []
 
+    def verify(self) -> None:
+        """Raises Damaged if the file, a person or the rules cannot be read."""
+        self.home.local.verify()
+        self.people.list()
+        self.people.policy()
+
     def check(self) -> str:
         """Reads the whole file and, at a site, reaches the database. Returns a summary."""
-        self.home.local.verify()
+        self.verify()
+        self.home.queue.verify()
         self.home.catch_up()
+        self.eyes.check()
         level = ", level with the site" if self.home.shared else ""
         return f"{headcount(self.people.count())} in {self.home.local.name}{level}"
 

@@ -7,16 +7,18 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
+from kioskd.actor import actor
 from kioskd.errors import UsageError
 from kioskd.store.database import Database, Transaction
+from kioskd.store.errors import Damaged
 from kioskd.store.home import Home
 from kioskd.store.model import fold, new_id, now, rfc3339
+from kioskd.store.schema import INSERT_AUDIT
 from kioskd.store.spreadsheet import csv_lines
 from kioskd.store.tables import decode, encode
 
 PAGE = 5000
-INSERT = "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-"""An id that is already there is skipped, which makes every copy and upload safe to repeat."""
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -33,6 +35,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The reason for which the gate refused most of a visit's frames."""
     replay: bool = False
     actor: str | None = None
+    """Left out of anything but a visit, it is whoever runs this command."""
     detail: str | None = None
     id: str = field(default_factory=new_id)
 
@@ -59,17 +62,18 @@ EVERYTHING = Query()
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    return (moment - EPOCH) // timedelta(microseconds=1)
 
 
 def append(tx: Transaction, door: str, entries: Iterable[Entry]) -> None:
     rows = []
     for entry in entries:
-        # float() also turns a NumPy score into one that can be encoded.
-        e = replace(entry, door=entry.door or door, score=None if entry.score is None else float(entry.score))
+        score = None if entry.score is None else float(entry.score)  # A NumPy one cannot be encoded.
+        by = entry.actor or (None if entry.kind == "visit" else actor())
+        e = replace(entry, door=entry.door or door, score=score, actor=by)
         person = e.person and fold(e.person)
         rows.append((e.id, microseconds(e.time), e.door, e.kind, person, e.decision, e.reason, e.prompt, encode(e)))
-    tx.run_many(INSERT, rows)
+    tx.run_many(INSERT_AUDIT, rows)
 
 
 def prune(database: Database, before: datetime, *, keep: int | None = None, door: str | None = None) -> bool:
@@ -91,16 +95,17 @@ class Audit:
         self._home = home
 
     def record(self, entry: Entry) -> None:
-        """On disk when it returns. At a site it waits there for the next upload."""
-        with self._home.local.append() as tx:
+        """On disk when it returns. An accept is recorded before its unlock, and again once `unlocked` is known."""
+        with self._home.queue.append() as tx:
             append(tx, self._home.door, [entry])
 
     def settle(self, id: str, unlocked: bool) -> None:
-        """Notes whether the unlock went out, in an accept that was recorded before it was tried."""
-        with self._home.local.append() as tx:
-            for text in tx.column("SELECT entry FROM audit WHERE id = ?", id):
-                settled = replace(decode(text, Entry), unlocked=unlocked)
-                tx.run("UPDATE audit SET entry = ? WHERE id = ?", encode(settled), id)
+        for database in self._home.queue, self._home.authority:
+            with database.read() as tx:
+                text = tx.value("SELECT entry FROM audit WHERE id = ?", id)
+            if text:
+                self.record(replace(decode(text, Entry), unlocked=unlocked))
+                return
 
     def page(self, query: Query = EVERYTHING, limit: int = 100, before: str | None = None) -> list[Entry]:
         """Newest first. `before` is the cursor of the last entry of the page before."""
@@ -119,10 +124,11 @@ class Audit:
         values = [value for group in terms.values() for value in group]
         if any(isinstance(value, str) and not value.isprintable() for value in values):
             return []
-        sql = f"SELECT entry FROM audit WHERE {' AND '.join(terms) or 'TRUE'} ORDER BY time DESC, id DESC LIMIT ?"
+        where = " AND ".join(terms) or "TRUE"
+        sql = f"SELECT id, time, entry FROM audit WHERE {where} ORDER BY time DESC, id DESC LIMIT ?"
         self._home.upload()
         with self._home.authority.read() as tx:
-            return [decode(text, Entry) for text in tx.column(sql, *values, limit)]
+            return [_entry(*row) for row in tx.rows(sql, *values, limit)]
 
     def entries(self, query: Query = EVERYTHING) -> Iterator[Entry]:
         before = None
@@ -136,8 +142,17 @@ class Audit:
     def prompts(self, since: datetime) -> dict[str, int]:
         """How many of this door's visits met each prompt, commonest first."""
         sql = "SELECT prompt, count(*) FROM audit WHERE time >= ? AND door = ? AND prompt IS NOT NULL GROUP BY prompt"
+        self._home.upload()
         with self._home.authority.read() as tx:
             return tx.pairs(f"{sql} ORDER BY 2 DESC", microseconds(since), self._home.door)
+
+
+def _entry(id: str, time: int, text: str) -> Entry:
+    """One damaged entry does not hide the rest."""
+    try:
+        return decode(text, Entry)
+    except Damaged:
+        return Entry(kind="damaged", id=id, time=EPOCH + timedelta(microseconds=time))
 
 
 def audit_csv(entries: Iterable[Entry]) -> Iterator[str]:

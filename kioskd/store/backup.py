@@ -1,16 +1,16 @@
 """Backup and restore. A backup is a store in one SQLite file, without the key, the password or the tokens."""
 
+import hashlib
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kioskd.actor import actor
 from kioskd.errors import KioskError
 from kioskd.store import REPLICA_FILE, STORE_FILE, Store, key_path, open_store, schema, tables
 from kioskd.store.audit import Entry
-from kioskd.store.database import Sqlite
-from kioskd.store.errors import Damaged, StoreError
+from kioskd.store.database import Sqlite, Transaction, sqlite_files
+from kioskd.store.errors import Damaged, StoreError, WrongKey
 from kioskd.store.keys import KeyFile
 from kioskd.store.model import headcount, now, rfc3339
 from kioskd.store.transfer import Copied, Progress, copy
@@ -27,6 +27,8 @@ def back_up(store: Store, path: Path, *, replace: bool = False, progress: Progre
         _open_backup(path).close()  # Nothing but a backup is ever overwritten.
     if not path.parent.is_dir():
         raise KioskError(f"there is no folder {path.parent}")
+    if not store.home.shared:
+        store.verify()
     store.home.upload()
     with store.home.authority.read() as source, Sqlite.create(path, journal="DELETE", replace=True) as target:
         key = store.home.key(source)
@@ -36,7 +38,9 @@ def back_up(store: Store, path: Path, *, replace: bool = False, progress: Progre
             tx.set("backup_time", rfc3339(now()))
             tx.set("backup_stamp", tables.head(source)[1])
         copied = copy(source, key, target, key, progress)
-    store.audit.record(Entry(kind="backup", actor=actor(), detail=f"{headcount(copied.people)}"))
+        with target.write() as tx:
+            tx.set("backup_digest", _digest(tx))
+    store.audit.record(Entry(kind="backup", detail=headcount(copied.people)))
     return copied
 
 
@@ -46,19 +50,28 @@ def restore(
     confirm: Callable[[str], None],
     *,
     old_key: Path | None = None,
+    running: bool = False,
     progress: Progress = iter,
 ) -> Copied:
-    """`confirm` is told of any risk before anything is changed, and raises to decline."""
+    """`confirm` is told of any risk before anything is changed, and raises to decline. `running` is the daemon."""
     with closing(_open_backup(path)) as backup, backup.read() as source:
         backup.verify()
-        source_key = KeyFile(old_key or key_path(settings)).matching(source.setting("key"), str(path))
+        if source.setting("backup_digest") != _digest(source):
+            raise backup.damaged("its people or rules are not as they were saved")
+        try:
+            source_key = KeyFile(old_key or key_path(settings)).matching(source.setting("key"), str(path))
+        except WrongKey as wrong:
+            raise WrongKey(f"{wrong}; put that key in place, or name it with --old-key") from None
         taken, stamp = source.setting("backup_time"), source.setting("backup_stamp")
         risk = f"Anyone removed or suspended since {taken} would be let in again, as this store has no record of it."
         try:
             store = _open_sound(settings)
         except Damaged as damage:
-            confirm(f"{damage}. It would be moved aside, and a running daemon must then be restarted. {risk}")
-            _move_aside(settings.state_dir, REPLICA_FILE if settings.site.database_url else STORE_FILE)
+            # It would go on deciding from the old files, and miss every change to the new ones.
+            if running:
+                raise KioskError(f"{damage}, but stop the daemon first") from None
+            confirm(f"{damage}. It would be moved aside. {risk}")
+            _move_aside(settings.state_dir / (REPLICA_FILE if settings.site.database_url else STORE_FILE))
             store, stamp = _open_sound(settings), ""
         with store:
             with store.home.authority.read() as tx:
@@ -67,36 +80,42 @@ def restore(
                 confirm(risk)
             copied = copy(source, source_key, store.home.authority, key, progress)
             detail = f"from {taken}: {headcount(copied.people)} brought back, {len(copied.removed)} stay removed"
-            store.audit.record(Entry(kind="restore", actor=actor(), detail=detail))
+            store.audit.record(Entry(kind="restore", detail=detail))
             store.home.catch_up()
     return copied
+
+
+def _digest(tx: Transaction) -> str:
+    """Of what no encryption guards. SQLite has no checksums, and one wrong digit in a date could open a door."""
+    people = tx.rows("SELECT id, profile FROM people ORDER BY id")
+    facts = people, tables.all_removed(tx), tx.setting("policy"), tx.setting("features"), tx.setting("backup_stamp")
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def _open_backup(path: Path) -> Sqlite:
     if not path.is_file():
         raise KioskError(f"there is no file {path}")
-    try:
+    with suppress(Damaged):
         backup = schema.open_file(path)
-    except Damaged:
-        raise StoreError(f"{path} is damaged, or is not a kioskd backup") from None
-    with backup.read() as tx:
-        if tx.setting("backup_time"):
-            return backup
-    backup.close()
-    raise StoreError(f"{path} was not made by `kioskd backup`")
+        with backup.read() as tx:
+            if tx.setting("backup_time"):
+                backup.cure = "use another backup"
+                return backup
+        backup.close()
+    raise StoreError(f"{path} is damaged, or was not made by `kioskd backup`")
 
 
 def _open_sound(settings: "Settings") -> Store:
     store = open_store(settings, catch_up=False)
     try:
-        store.home.local.verify()
+        store.verify()
     except StoreError:
         store.close()
         raise
     return store
 
 
-def _move_aside(folder: Path, name: str) -> None:
+def _move_aside(path: Path) -> None:
     prefix = f"damaged-{now():%Y%m%dT%H%M%S}"
-    for file in sorted(folder.glob(f"{name}*"), reverse=True):
-        file.rename(folder / f"{prefix}-{file.name}")
+    for file in sqlite_files(path):
+        file.rename(file.with_name(f"{prefix}-{file.name}"))

@@ -3,7 +3,7 @@
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -91,7 +91,7 @@ class Database(ABC):
         with self._explained():
             connection = self._begin(begin)
             try:
-                yield Transaction(connection.cursor(), self.placeholder)
+                yield Transaction(self._cursor(connection), self.placeholder)
                 connection.execute("COMMIT")
             except BaseException:
                 connection.close()  # Rolls back, whatever state it is in.
@@ -113,6 +113,9 @@ class Database(ABC):
             raise
         return connection
 
+    def _cursor(self, connection: Any) -> Any:
+        return connection.cursor()
+
     @abstractmethod
     def _connect(self) -> Any: ...
 
@@ -127,9 +130,11 @@ class Sqlite(Database):
     has_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
     begin_read, begin_write, begin_append = "BEGIN", "BEGIN IMMEDIATE", "BEGIN IMMEDIATE"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, queue: bool = False) -> None:
+        """A `queue` holds only what is on its way elsewhere, so no backup has it."""
         super().__init__()
-        self.path, self.name = path, str(path)
+        self.path, self.name, self._queue = path, str(path), queue
+        self.cure = f"stop kioskd and move {path.name}* away" if queue else "restore a backup"
 
     @classmethod
     @contextmanager
@@ -145,17 +150,17 @@ class Sqlite(Database):
                 database.close()
 
     def pragma(self, pragma: str, *, wait: float = 10) -> Any:
-        with self._explained():
-            connection = self._connect(wait)
-            try:
-                return connection.execute(f"PRAGMA {pragma}").fetchone()[0]
-            finally:
-                connection.close()
+        with self._explained(), closing(self._connect(wait)) as connection:
+            return connection.execute(f"PRAGMA {pragma}").fetchone()[0]
 
     def verify(self) -> None:
-        """Reads the whole file."""
-        if (verdict := self.pragma("quick_check(1)")) != "ok":
-            raise Damaged(f"{self.name} is damaged ({' '.join(verdict.split())}): restore a backup")
+        """Reads the whole file. The quick check would miss a damaged index, which hides rows without a word."""
+        if (verdict := self.pragma("integrity_check(1)")) != "ok":
+            raise self.damaged(verdict)
+
+    def damaged(self, cause: object) -> StoreError:
+        kind = StoreError if self._queue else Damaged
+        return kind(f"{self.name} is damaged ({' '.join(str(cause).split())[:100]}): {self.cure}")
 
     def empty_journal(self, wait: float) -> bool:
         """Deleted rows stay in the write-ahead log until this succeeds. It fails while a long read is under way."""
@@ -164,10 +169,14 @@ class Sqlite(Database):
     def _connect(self, wait: float = 10) -> sqlite3.Connection:
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
         connection = sqlite3.connect(uri, timeout=wait, isolation_level=None, check_same_thread=False, uri=True)
-        connection.executescript(
-            "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-            "PRAGMA journal_size_limit = 16777216"
-        )
+        try:
+            connection.executescript(
+                "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                "PRAGMA journal_size_limit = 16777216"
+            )
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     @contextmanager
@@ -175,6 +184,15 @@ class Sqlite(Database):
         try:
             yield
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                raise Damaged(f"{self.name} is damaged ({error}): restore a backup") from None
+            # SQLITE_ERROR is a missing table or column. With no code, it is the driver that could not decode a cell.
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+                raise self.damaged(str(error).partition(" with text")[0]) from None
             raise StoreError(f"cannot use {self.name}: {error}") from None
+        except UnicodeDecodeError:  # The driver's, on a message that quotes a damaged schema.
+            raise self.damaged("its schema is not text") from None
+
+
+def sqlite_files(path: Path) -> list[Path]:
+    """A database and its journal, the journal first."""
+    return [file for suffix in ("-shm", "-wal", "") if (file := Path(f"{path}{suffix}")).exists()]

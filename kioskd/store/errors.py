@@ -11,6 +11,14 @@ class Damaged(StoreError):
     """What is stored is not what was written."""
 
 
+class DamagedEyes(StoreError):
+    """The same for some people's sealed rows, in a store that is otherwise sound."""
+
+    def __init__(self, *names: str, cure: str = "restore a backup, or enrol them with --replace") -> None:
+        more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+        super().__init__(f"the stored eyes of {', '.join(map(repr, names[:20]))}{more} are damaged: {cure}")
+
+
 class Unreachable(StoreError):
     """The site's database does not answer."""
 

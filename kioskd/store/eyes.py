@@ -8,15 +8,16 @@ from msgspec.structs import replace
 from kioskd.errors import KioskError
 from kioskd.store import tables
 from kioskd.store.audit import Entry, append
-from kioskd.store.errors import Damaged
-from kioskd.store.feed import Feed, other_version, usable_templates
-from kioskd.store.home import Home, changing
-from kioskd.store.model import Person, clean_name, new_id
-from kioskd.store.sealing import Deriver, Records, by_spectrum, open_records, rederived, seal
+from kioskd.store.errors import DamagedEyes
+from kioskd.store.feed import REFETCH, Feed, derive_again, keep_templates, other_version
+from kioskd.store.home import Home
+from kioskd.store.model import Person, clean_line, clean_name, new_id
+from kioskd.store.sealing import Deriver, Records, by_spectrum, open_records, seal, sound
 
 if TYPE_CHECKING:
     from kioskd.vision.types import Record
 
+MAX_CONSENT = 2000
 MAX_FRAMES = 24
 """For each eye and spectrum. Past this, adding frames drops the oldest."""
 
@@ -33,10 +34,10 @@ class Eyes:
         *,
         mode: Literal["new", "add", "replace"] = "new",
         consent: str = "",
-        actor: str = "cli",
+        actor: str | None = None,
     ) -> Person:
         """All or nothing. `replace` keeps the person's rule and card, and erases their old eyes as a removal does."""
-        name = clean_name(name)
+        name, consent = clean_name(name), clean_line(consent, "the consent", MAX_CONSENT)
         if not any(records.values()):
             raise KioskError(f"there is no frame to enrol for {name!r}")
         with self._home.authority.read() as tx:
@@ -73,44 +74,44 @@ class Eyes:
     def feed(self, deriver: Deriver) -> Feed:
         return Feed(self._home, deriver)
 
-    def templates(
-        self, deriver: Deriver, name: str | None = None, *, skip_damaged: bool = False
-    ) -> Iterator[tuple[str, str, bytes]]:
-        """(person, eye, template), of everyone or of one person."""
-        if name is None:
-            feed = self.feed(deriver)
-            for owner, templates in feed.changes():
-                yield from ((owner, *template) for template in templates or ())
-            for failure in feed.failures:
-                if not (skip_damaged and isinstance(failure, Damaged)):
-                    raise failure
-            return
-        with self._home.local.read() as tx:
-            person = tables.get(tx, name)
-            key, [bundle] = self._home.key(tx), tables.bundles(tx, [person.id])
-        yield from ((person.name, *template) for template in usable_templates(self._home, key, bundle, deriver))
+    def templates(self, deriver: Deriver, skip_damaged: bool = True) -> Iterator[tuple[str, str, bytes]]:
+        """(person, eye, template), of everyone whom this door can match."""
+        for owner, templates in self.feed(deriver).changes():
+            yield from ((owner, *template) for template in templates or ())
+
+    def check(self) -> None:
+        """Names those whom this door cannot mend by itself: a single door needs the records, a replica templates."""
+        if names := self._damaged(records=not self._home.shared).values():
+            raise DamagedEyes(*names, cure=REFETCH) if self._home.shared else DamagedEyes(*names)
 
     def rederive(self, deriver: Deriver) -> Iterator[str]:
-        """Brings every template to the deriver's version, and yields each name as it is done. It can be resumed."""
-        home, outdated = self._home, "SELECT DISTINCT person FROM templates WHERE version <> ?"
+        """Makes damaged templates and those of another version again, yielding each name. It can be resumed."""
+        home, broken, lost = self._home, self._damaged(records=False), []
         with home.authority.write() as tx:
             tx.set("features", deriver.version)
         with home.authority.read() as tx:
-            ids = tx.column(outdated, deriver.version)
-        for id in ids:
-            with home.authority.read() as tx:
-                key, bundles = home.key(tx), tables.bundles(tx, [id], templates=False, records=True)
-            for fresh in [rederived(key, bundle, deriver) for bundle in bundles]:
-                # No revision is taken, so doors that still run the old version keep their templates.
-                with changing(home.authority) as change:
-                    if tables.find(change.tx, fresh.person.name) == fresh.person:
-                        change.save_templates([fresh])
-                yield fresh.person.name
+            outdated = "WHERE id IN (SELECT person FROM templates WHERE version <> ?)"
+            names = {person.id: person.name for person in tables.select(tx, outdated, deriver.version)} | broken
+        for id, name in names.items():
+            try:
+                keep_templates(home, derive_again(home, id, deriver)[1])
+                yield name
+            except DamagedEyes:
+                lost.append(name)
         if home.shared:
             with home.local.write() as tx:
-                if tx.run("DELETE FROM templates WHERE version <> ?", deriver.version):
+                tx.run_many("DELETE FROM templates WHERE person = ?", [(id,) for id in broken])
+                if tx.run("DELETE FROM templates WHERE version <> ?", deriver.version) or broken:
                     tx.set("position", "")
             home.catch_up()
+        if lost:
+            raise DamagedEyes(*lost)
+
+    def _damaged(self, *, records: bool) -> dict[str, str]:
+        """Names by id."""
+        with self._home.local.read() as tx:
+            key, bundles = self._home.key(tx), tables.everyone(tx, records=records)
+            return {each.person.id: each.person.name for each in bundles if not sound(key, each, records=records)}
 
 
 def _merged(old: Records, new: Records) -> Records:

@@ -5,11 +5,13 @@ from contextlib import suppress
 from typing import Protocol
 
 from kioskd.store import tables
-from kioskd.store.errors import Damaged, StoreError
+from kioskd.store.errors import DamagedEyes, StoreError
 from kioskd.store.home import Home, changing
 from kioskd.store.keys import Key
 from kioskd.store.sealing import Deriver, open_templates, rederived
 from kioskd.store.tables import BATCH, Bundle
+
+REFETCH = "run `kioskd people rederive` at this door"
 
 
 class Gallery(Protocol):
@@ -24,18 +26,33 @@ def other_version(found: str, wanted: str) -> StoreError:
     )
 
 
+def derive_again(home: Home, id: str, deriver: Deriver) -> tuple[Key, list[Bundle]]:
+    """That person with new templates from their records, or nobody if they have been removed."""
+    with home.authority.read() as tx:
+        key, bundles = home.key(tx), tables.bundles(tx, [id], templates=False, records=True)
+    return key, [rederived(key, bundle, deriver) for bundle in bundles]
+
+
+def keep_templates(home: Home, bundles: list[Bundle]) -> None:
+    """No revision is taken, so doors and processes that still run another version keep the templates they have."""
+    with changing(home.authority) as change:
+        change.save_templates([each for each in bundles if tables.find(change.tx, each.person.name) == each.person])
+
+
 def usable_templates(home: Home, key: Key, bundle: Bundle, deriver: Deriver) -> list[tuple[str, bytes]]:
-    """A single door makes templates again from the records if they are of another version. A replica has no records."""
+    """A single door makes templates again if they are damaged or of another version. A replica has no records."""
     if not (foreign := {version for _, _, version, _ in bundle.templates} - {deriver.version}):
-        return open_templates(key, bundle)
+        with suppress(DamagedEyes):
+            return open_templates(key, bundle)
     if home.shared:
-        raise other_version(foreign.pop(), deriver.version)
-    with home.local.read() as tx:
-        key, whole = home.key(tx), tables.bundles(tx, [bundle.person.id], templates=False, records=True)
-    fresh = [rederived(key, each, deriver) for each in whole]
-    # Only a saving for next time, so a full disk does not matter. No revision: other processes keep what they have.
-    with suppress(StoreError), changing(home.local) as change:
-        change.save_templates([each for each in fresh if tables.find(change.tx, each.person.name) == each.person])
+        if bundle.sealed_key is None:  # They come once this door has the site's new key.
+            return []
+        raise (
+            other_version(foreign.pop(), deriver.version) if foreign else DamagedEyes(bundle.person.name, cure=REFETCH)
+        )
+    key, fresh = derive_again(home, bundle.person.id, deriver)
+    with suppress(StoreError):  # Only a saving for next time, so a full disk does not matter.
+        keep_templates(home, fresh)
     return [template for each in fresh for template in open_templates(key, each)]
 
 
@@ -43,7 +60,7 @@ class Feed:
     def __init__(self, home: Home, deriver: Deriver) -> None:
         self._home, self._deriver = home, deriver
         self._names: dict[str, str] = {}
-        self._failures: dict[str, StoreError] = {}
+        self._failures: dict[str, str] = {}
         self._fault: str | None = None
         self._removals_seen = 0
         self.revision = 0
@@ -52,10 +69,10 @@ class Feed:
     @property
     def problem(self) -> str | None:
         """Why someone who is enrolled is missing from the gallery."""
-        return self._fault or next(map(str, self.failures), None)
+        return self._fault or next(iter(self.failures), None)
 
     @property
-    def failures(self) -> list[StoreError]:
+    def failures(self) -> list[str]:
         """One for each person whose templates could not be read."""
         return list(self._failures.values())
 
@@ -95,7 +112,7 @@ class Feed:
                 sql = "SELECT id, eyes_revision FROM people WHERE eyes_revision > ? ORDER BY eyes_revision LIMIT ?"
                 revisions = tx.pairs(sql, self.revision, size)
                 bundles = tables.bundles(tx, list(revisions))
-                key = self._home.key(tx) if any(bundle.templates for bundle in bundles) else Key()
+                key = self._home.key(tx) if any(bundle.person.eyes for bundle in bundles) else Key()
             for id in gone:
                 yield from self._forget(id)
             for bundle in bundles:
@@ -115,10 +132,9 @@ class Feed:
         try:
             templates = usable_templates(self._home, key, bundle, self._deriver)
         except StoreError as error:
-            if not (self._home.shared or isinstance(error, Damaged)):
+            if not (self._home.shared or isinstance(error, DamagedEyes)):
                 raise
-            # One person's trouble does not keep the others out. A copy has no traceback to hold on to their rows.
-            self._failures[person.id] = type(error)(*error.args)
+            self._failures[person.id] = str(error)  # One person's trouble does not keep the others out.
             return
         if templates:
             self._names[person.id] = person.name

@@ -19,9 +19,11 @@ DateOrder = Literal["dmy", "mdy"]
 RULE_FIELDS = Rule.__struct_fields__
 FIELDS = ("card", "groups", *RULE_FIELDS)
 MAX_FIELD = 2000
+DOOR_ID = r"[\w-]{1,64}"
 _NO_LIMIT = ("all", "any", "*", "always", "24/7", "never expires", "no limit")
 _YES = dict.fromkeys(["yes", "y", "true", "1", "x", "on"], True)
 _FLAGS = _YES | dict.fromkeys(["no", "n", "false", "0", "", "off"], False)
+_END_OF_DAY = re.compile(r"[ t](23:59(:59(\.9+)?)?|11:59(:59)? ?pm)$", re.IGNORECASE)
 _DATES = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _ORDERED_DATES = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 
@@ -38,7 +40,8 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
     for form in (*_DATES, *ordered):
         with suppress(ValueError):
             day = datetime.strptime(plain, form).date()
-            days.add(day.replace(year=2000 + day.year % 100) if "%y" in form else day)
+            # Python takes 98 for 1998, as a starting date would mean it. As a last day it may be 2098.
+            days |= {day, day.replace(year=2000 + day.year % 100)} if "%y" in form else {day}
     if len(days) > 1:
         raise UsageError(f"the date {text!r} is ambiguous: write {' or '.join(map(str, sorted(days)))}")
     if not days:
@@ -60,11 +63,12 @@ def edit_rule(rule: Rule, fields: Mapping[str, str], order: DateOrder | None = N
                 raise UsageError(f"suspended must be yes or no, not {text!r}")
             changes[name] = _FLAGS[text.lower()]
         elif name == "doors":
-            changes[name] = _names(text)
+            changes[name] = tuple(map(_door, _names(text)))
         elif name == "hours":
             changes[name] = parse_hours(text)
         else:
-            changes[name] = parse_date(text, order) if text else None
+            day = _END_OF_DAY.sub("", text) if name == "valid_until" else text
+            changes[name] = parse_date(day, order) if text else None
     rule = replace(rule, **changes)
     if rule.valid_from and rule.valid_until and rule.valid_until < rule.valid_from:
         raise UsageError(f"valid_until ({rule.valid_until}) is before valid_from ({rule.valid_from})")
@@ -75,18 +79,22 @@ def edit_person(person: Person, fields: Mapping[str, str], policy: Policy, order
     rest = dict(fields)
     if "card" in rest:
         card = _bounded("card", rest.pop("card"))
-        person = replace(person, card=card_number(card) if card else None)
+        person = replace(person, card=_card(card) if card else None)
     if "groups" in rest:
         names = _names(_bounded("groups", rest.pop("groups")))
         person = replace(person, groups=tuple(known_group(policy, name) for name in names))
     return replace(person, rule=edit_rule(person.rule, rest, order))
 
 
+def group_named(policy: Policy, name: str) -> str | None:
+    """The group's name as it is stored."""
+    return name if name in policy.groups else next((each for each in policy.groups if fold(each) == fold(name)), None)
+
+
 def known_group(policy: Policy, name: str) -> str:
     """A mistyped group must not pass for one with no limits."""
-    for group in policy.groups:
-        if fold(group) == fold(name):
-            return group
+    if group := group_named(policy, name):
+        return group
     raise UsageError(f"there is no group {name!r}: make it first, with `kioskd group set`")
 
 
@@ -112,6 +120,20 @@ def _bounded(name: str, text: str) -> str:
     if len(text) > MAX_FIELD:
         raise UsageError(f"{name} is longer than {MAX_FIELD} characters")
     return text.strip()
+
+
+def _card(text: str) -> str:
+    card = card_number(re.sub(r"^(\d+)\.00?$", r"\1", text))  # As a column of numbers with gaps is exported.
+    if not re.search(r"\d|^[A-F]+$", card):
+        raise UsageError(f"{text!r} is no card number: leave it empty for someone who has no card")
+    return card
+
+
+def _door(name: str) -> str:
+    """One that no door can have would keep the person out, with nothing to say why."""
+    if not re.fullmatch(DOOR_ID, name) or not re.search(r"\w", name) or name.lower() in _NO_LIMIT:
+        raise UsageError(f"{name!r} is no door's id: give each door.id, with commas between")
+    return name
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from kioskd.store.errors import StoreError
 from kioskd.store.keys import Key, KeyFile, read_or_make_key
 from kioskd.store.tables import Change, head
 
+QUEUE_FILE, UPLOAD = "audit.db", 1000
+
 
 class Home:
     """A single door: its own file is the authority. `Replica` is the same for a door of a site."""
@@ -19,6 +21,8 @@ class Home:
 
     def __init__(self, path: Path, key_file: KeyFile, door: str) -> None:
         self.local = schema.open_file(path)
+        self.queue = schema.open_file(path.with_name(QUEUE_FILE), queue=True)
+        """Audit entries on their way to the authority. In a file apart, no long change can hold up an unlock."""
         self.key_file, self.door = key_file, door
 
     @property
@@ -51,8 +55,15 @@ class Home:
             pass
 
     def upload_batch(self) -> bool:
-        """Says whether there was anything to send."""
-        return False
+        """Says whether more may be waiting. An entry leaves the queue only after the authority has it."""
+        with self.queue.read() as tx:
+            rows = tx.rows("SELECT * FROM audit ORDER BY time LIMIT ?", UPLOAD)
+        if rows:
+            with self.authority.append() as tx:
+                tx.run_many(schema.INSERT_AUDIT, rows)
+            with self.queue.append() as tx:
+                tx.run_many("DELETE FROM audit WHERE id = ? AND entry = ?", [(row[0], row[-1]) for row in rows])
+        return len(rows) == UPLOAD
 
     def age(self, tx: Transaction) -> float:
         """Seconds since `local` was last known to be level with the authority."""
@@ -64,6 +75,7 @@ class Home:
 
     def close(self) -> None:
         self.local.close()
+        self.queue.close()
 
 
 @contextmanager

@@ -3,12 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
-from kioskd.actor import actor
 from kioskd.errors import KioskError, UsageError
 from kioskd.store import STORE_FILE, Store, schema, tables
 from kioskd.store.audit import Entry
-from kioskd.store.database import Transaction
+from kioskd.store.database import Transaction, sqlite_files
 from kioskd.store.feed import other_version
+from kioskd.store.fields import group_named
 from kioskd.store.keys import KeyFile
 from kioskd.store.model import fold, headcount
 from kioskd.store.transfer import Copied, Progress, copy
@@ -22,6 +22,7 @@ def move_into_site(store: Store, *, old_key: Path | None = None, progress: Progr
     if not path.exists():
         raise KioskError(f"there is nothing to move: {path} does not exist")
     with closing(schema.open_file(path)) as own, own.read() as source:
+        own.verify()
         with home.authority.read() as site:
             site_key = home.key(site)
             _refuse_clashes(source, site)
@@ -33,12 +34,11 @@ def move_into_site(store: Store, *, old_key: Path | None = None, progress: Progr
             tx.run_many(
                 "INSERT INTO tokens VALUES (?, ?, ?) ON CONFLICT DO NOTHING", source.rows("SELECT * FROM tokens")
             )
-    store.audit.record(Entry(kind="move", actor=actor(), detail=f"{headcount(copied.people)} joined the site"))
+    store.audit.record(Entry(kind="move", detail=f"{headcount(copied.people)} joined the site"))
     home.catch_up()
     home.upload()
-    if not copied.damaged:
-        for file in path.parent.glob(f"{STORE_FILE}*"):
-            file.unlink()
+    for file in sqlite_files(path):
+        file.unlink()
     return copied
 
 
@@ -56,9 +56,8 @@ def _refuse_clashes(source: Transaction, site: Transaction) -> None:
         elif person.id not in gone and cards.get(person.card, person.id) != person.id:
             clashes.append(f"another holder of the card of {person.name!r}")
     policy, site_policy = tables.policy(source), tables.policy(site)
-    groups = {fold(name): (name, rule) for name, rule in site_policy.groups.items()}
     for name, rule in policy.groups.items():
-        if groups.get(fold(name), (name, rule)) != (name, rule):
+        if (twin := group_named(site_policy, name)) and site_policy.groups[twin] != rule:
             clashes.append(f"a different group called {name!r}")
     if policy.lockdown and names and not site_policy.lockdown:
         clashes.append("no lockdown, as this door has")

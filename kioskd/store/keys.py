@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from kioskd.store.errors import Damaged, WrongKey
+from kioskd.store.errors import DamagedEyes, WrongKey
 from kioskd.store.files import private_folder, write_private
 
 NONCE = 12
@@ -38,7 +38,7 @@ class Key:
         try:
             return AESGCM(self.secret).decrypt(sealed[-NONCE:], sealed[:-NONCE], json.dumps(context).encode())
         except (InvalidTag, ValueError, TypeError):
-            raise Damaged(f"the stored {context[0]} of {context[1]!r} is damaged: enrol them with --replace") from None
+            raise DamagedEyes(context[1]) from None
 
 
 class KeyFile:

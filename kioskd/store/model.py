@@ -30,13 +30,19 @@ def headcount(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 
-def clean_name(text: str) -> str:
+def clean_line(text: str, what: str, limit: int) -> str:
     """Any one line of text, in NFC with single spaces."""
-    name = " ".join(unicodedata.normalize("NFC", text).split())
-    if len(name) > MAX_NAME or not fold(name):
-        raise UsageError(f"a name must have 1 to {MAX_NAME} characters")
-    if any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
-        raise UsageError(f"the name {name!r} has a control character or is not valid Unicode")
+    line = " ".join(unicodedata.normalize("NFC", text).split())
+    if len(line) > limit:
+        raise UsageError(f"{what} may have up to {limit} characters")
+    if not line.isprintable() and any(unicodedata.category(char) in ("Cc", "Cs") for char in line):
+        raise UsageError(f"{what} {line!r} has a control character or is not valid Unicode")
+    return line
+
+
+def clean_name(text: str) -> str:
+    if not fold(name := clean_line(text, "the name", MAX_NAME)):
+        raise UsageError("the name is empty")
     return name
 
 

@@ -23,7 +23,7 @@ class Outbox:
             self._scratch = tempfile.TemporaryDirectory(prefix="kioskd-outbox-")
             path = Path(self._scratch.name, "outbox.db")
         private_folder(path.parent)
-        self._database, self._limit = open_file(path, MIGRATIONS), limit
+        self._database, self._limit = open_file(path, MIGRATIONS, queue=True), limit
 
     def put(self, topic: str, payload: bytes) -> int:
         """On disk when it returns. Says how many of the oldest events were dropped to make room."""

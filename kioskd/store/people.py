@@ -8,7 +8,7 @@ from kioskd.access.rules import Policy, Rule, card_number
 from kioskd.errors import KioskError, UsageError
 from kioskd.store import tables
 from kioskd.store.audit import Entry, append
-from kioskd.store.fields import differences, edit_person, edit_rule, known_group, person_text, rule_text
+from kioskd.store.fields import differences, edit_person, edit_rule, group_named, known_group, person_text, rule_text
 from kioskd.store.home import Home
 from kioskd.store.model import Person, clean_name, fold
 from kioskd.store.tables import Change
@@ -48,7 +48,7 @@ class People:
         with self._home.local.read() as tx:
             return tables.policy(tx)
 
-    def add(self, name: str, fields: Mapping[str, str] | None = None, *, actor: str = "cli") -> Person:
+    def add(self, name: str, fields: Mapping[str, str] | None = None, *, actor: str | None = None) -> Person:
         """Someone with no eyes yet."""
         with self._home.change() as change:
             if known := tables.find(change.tx, name):
@@ -59,7 +59,7 @@ class People:
             self._log(change, Entry(kind="add", person=person.name, actor=actor, detail=detail))
         return person
 
-    def update(self, name: str, fields: Mapping[str, str], *, actor: str = "cli") -> Person:
+    def update(self, name: str, fields: Mapping[str, str], *, actor: str | None = None) -> Person:
         with self._home.change() as change:
             old = tables.get(change.tx, name)
             new = _edited(change, old, fields)
@@ -69,26 +69,26 @@ class People:
                 self._log(change, Entry(kind="rule", person=new.name, actor=actor, detail=detail))
         return new
 
-    def remove(self, name: str, *, actor: str = "cli") -> Person:
+    def remove(self, name: str, *, actor: str | None = None) -> Person:
         with self._home.change() as change:
             person = tables.get(change.tx, name)
             change.remove([person.id])
             self._log(change, Entry(kind="remove", person=person.name, actor=actor))
         return person
 
-    def set_lockdown(self, on: bool, *, actor: str = "cli") -> None:
+    def set_lockdown(self, on: bool, *, actor: str | None = None) -> None:
         with self._home.change() as change:
             change.save_policy(replace(tables.policy(change.tx), lockdown=on))
             self._log(change, Entry(kind="lockdown", actor=actor, detail="on" if on else "off"))
 
-    def set_group(self, name: str, fields: Mapping[str, str], *, actor: str = "cli") -> Rule:
+    def set_group(self, name: str, fields: Mapping[str, str], *, actor: str | None = None) -> Rule:
         """Makes the group, or edits its rule."""
         name = clean_name(name)
         if set(name) & set(",;|"):
             raise UsageError("a group's name cannot have , ; or |, which separate groups")
         with self._home.change() as change:
             policy = tables.policy(change.tx)
-            name = next((group for group in policy.groups if fold(group) == fold(name)), name)
+            name = group_named(policy, name) or name
             old = policy.groups.get(name, Rule())
             new = edit_rule(old, fields)
             change.save_policy(replace(policy, groups=policy.groups | {name: new}))
@@ -96,7 +96,7 @@ class People:
             self._log(change, Entry(kind="group", actor=actor, detail=detail))
         return new
 
-    def remove_group(self, name: str, *, actor: str = "cli") -> None:
+    def remove_group(self, name: str, *, actor: str | None = None) -> None:
         with self._home.change() as change:
             policy = tables.policy(change.tx)
             name = known_group(policy, name)

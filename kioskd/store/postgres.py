@@ -1,10 +1,12 @@
 """The site's database."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from kioskd.errors import UsageError
+from kioskd.settings.mqtt import is_loopback
 from kioskd.store.database import Database
 from kioskd.store.errors import StoreError, Unreachable
 
@@ -26,6 +28,21 @@ CONNECTION = {
 WRITERS_LOCK = int.from_bytes(b"kioskd")
 
 
+def connection_options(url: str) -> dict[str, Any]:
+    invalid = UsageError("site.database_url is not a valid URL: percent-encode its password")
+    try:
+        options: dict[str, Any] = CONNECTION | psycopg.conninfo.conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        raise invalid from None  # The driver's own message quotes the URL, password included.
+    if any("@" in str(options.get(part)) for part in ("host", "port", "dbname")):
+        raise invalid
+    hosts = ",".join(options.get(part) or os.environ.get(f"PG{part.upper()}", "") for part in ("host", "hostaddr"))
+    if any(host and not host.startswith("/") and not is_loopback(host) for host in hosts.split(",")):
+        # libpq's default trusts whoever answers, who would get the password and could lift every rule.
+        options.setdefault("sslmode", "verify-full")
+    return options
+
+
 class Postgres(Database):
     spare_connections = 1
     placeholder, blob = "%s", "BYTEA"
@@ -40,13 +57,7 @@ class Postgres(Database):
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        try:
-            self._options: dict[str, Any] = CONNECTION | psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:
-            # The driver's own message quotes the URL, password included.
-            raise UsageError("site.database_url is not a valid URL: percent-encode its password") from None
-        if any("@" in str(self._options.get(part)) for part in ("host", "port", "dbname")):
-            raise UsageError("site.database_url is not a valid URL: percent-encode its password")
+        self._options = connection_options(url)
         self.name = "the site's database"
 
     def _begin(self, begin: str) -> Any:
@@ -59,6 +70,9 @@ class Postgres(Database):
                 self.close()  # The server was restarted while these connections were idle.
         return super()._begin(begin)
 
+    def _cursor(self, connection: Any) -> Any:
+        return connection.cursor(binary=True)  # As text, a template would travel in hex, at twice its size.
+
     def _connect(self) -> Any:
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
 
@@ -68,6 +82,7 @@ class Postgres(Database):
             yield
         except psycopg.Error as error:
             cause = str(error).partition("\n")[0].removeprefix("connection failed: ")
-            if isinstance(error, psycopg.OperationalError):
+            # The driver also counts a full disk or a busy lock as operational, though the server answered.
+            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
                 raise Unreachable(f"cannot reach {self.name}: {cause}") from None
             raise StoreError(f"cannot use {self.name}: {cause}") from None

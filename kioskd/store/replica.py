@@ -25,11 +25,6 @@ _STATE = (
     "SELECT name, value FROM meta WHERE name IN ('format', 'key') "
     "UNION ALL (SELECT 'stamp', stamp FROM history ORDER BY revision DESC LIMIT 1)"
 )
-# An accept waits ten seconds to be told whether its unlock went out.
-_TO_UPLOAD = (
-    "SELECT * FROM audit WHERE decision IS NOT 'accept' OR json_extract(entry, '$.unlocked') IS NOT NULL "
-    "OR abs(time - ?) > 10e6 ORDER BY time LIMIT 1000"
-)
 
 
 class Position(Struct, frozen=True):
@@ -125,17 +120,6 @@ class Replica(Home):
     def catch_up(self) -> None:
         while not self._step():
             pass
-
-    def upload_batch(self) -> bool:
-        """An entry leaves the replica only after the site has it, and the site takes each id once."""
-        with self.local.read() as tx:
-            rows = tx.rows(_TO_UPLOAD, time.time() * 1e6)
-        if rows:
-            with self.authority.append() as tx:
-                tx.run_many(audit.INSERT, rows)
-            with self.local.append() as tx:
-                tx.run_many("DELETE FROM audit WHERE id = ?", [row[:1] for row in rows])
-        return bool(rows)
 
     def close(self) -> None:
         super().close()

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, islice, repeat
 
 from msgspec import Struct
 
@@ -30,7 +30,11 @@ _HEADINGS = {
     "hours": "hours",
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
-_RULE_LIKE = re.compile("valid|expir|until|suspen|active|enabled|disabled|blocked|status|access|door|hour|group|card")
+_RULE_LIKE = re.compile(
+    "valid|expir|until|suspen|active|enabled|disabled|locked|revok|banned|status|access|door|hour|shift|schedule|group"
+    "|card|terminat|leav(er|ing)|(last|first)(working)?day|(start|end|leave|exit)date|(?<!week)ends?$"
+)
+_TOTALS = re.compile(r"(grand |sub)?totals?[\W\d]*")
 
 
 class Imported(Struct):
@@ -54,12 +58,12 @@ def import_roster(
     data: bytes,
     *,
     dry_run: bool = False,
-    actor: str = "cli",
+    actor: str | None = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
 ) -> Imported:
     """All or nothing. An empty cell clears its field; columns and people that are not in the file stay as they are."""
-    rows = read_table(_text(data, encoding), lambda cell: _plain(cell) in _COLUMNS)
+    rows = list(islice(read_table(_text(data, encoding), lambda cell: _plain(cell) in _COLUMNS), MAX_ROWS + 2))
     if len(rows) > MAX_ROWS + 1:
         raise KioskError(f"a roster may have up to {MAX_ROWS:,} rows")
     columns, ignored = _columns(rows[0][1] if rows else [])
@@ -87,24 +91,24 @@ def _text(data: bytes, encoding: str | None) -> str:
         raise KioskError("this is a workbook: save it as CSV UTF-8")
     try:
         return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
-    except LookupError:
-        raise KioskError(f"there is no encoding {encoding!r}") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KioskError(
             f"line {line} is not {error.encoding} text: save as CSV UTF-8, or use --encoding cp1252"
         ) from None
+    except (LookupError, ValueError):
+        raise KioskError(f"{encoding!r} is not an encoding of this file") from None
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", fold(heading))
+    return re.sub(r"\([^()]*\)|[\W_]", "", fold(heading))
 
 
 def _columns(header: Sequence[str]) -> tuple[list[str | None], list[str]]:
     """What each column is ("" if it is ignored, None if it has no heading), and the headings that are ignored."""
     columns = [_COLUMNS.get(_plain(heading), "") if heading else None for heading in header]
     if "name" not in columns:
-        raise KioskError("there is no column headed 'name' in the first 50 rows")
+        raise KioskError("there is no column headed 'name' in the first 50 rows: one must hold each whole name")
     if twice := [column for column in columns if column and columns.count(column) > 1]:
         raise KioskError(f"two columns give the {twice[0]}: delete one")
     ignored = [h for h, column in zip(header, columns, strict=True) if column == "" and _plain(h) not in _READ_ONLY]
@@ -133,6 +137,8 @@ def _plan(
             fields = _fields(columns, cells)
             name = clean_name(fields.pop("name"))
             key = fold(name)
+            if key not in known and _TOTALS.fullmatch(key):
+                raise KioskError(f"{name!r} looks like a sum, not a person: delete the row")
             person = edit_person(after.get(key) or Person(name), fields, policy, dates)
             if key in row_of and person != after[key]:
                 raise KioskError(f"{name!r} is also in row {row_of[key]}, with other values")
@@ -152,17 +158,17 @@ def _plan(
 
 
 def _fields(columns: Sequence[str | None], cells: Sequence[str]) -> dict[str, str]:
-    pairs = list(zip_longest(columns, cells))
+    pairs = list(zip(chain(columns, repeat(None)), cells, strict=False))
     if stray := [cell for column, cell in pairs[columns.index("name") :] if column is None and cell]:
         raise KioskError(f"{stray[0]!r} is under no heading: quote a cell that has the separator in it")
     # A row that stops short lifts no limit.
-    return {"name": ""} | {column: cell for column, cell in pairs if column and cell is not None}
+    return {"name": ""} | {column: cell for column, cell in pairs if column}
 
 
-def _entries(pairs: Sequence[tuple[Person | None, Person]], actor: str) -> list[Entry]:
+def _entries(pairs: Sequence[tuple[Person | None, Person]], actor: str | None) -> list[Entry]:
     return [_entry(old, new, actor) for old, new in pairs if old != new]
 
 
-def _entry(old: Person | None, new: Person, actor: str) -> Entry:
+def _entry(old: Person | None, new: Person, actor: str | None) -> Entry:
     detail = differences(person_text(old) if old else {}, person_text(new))
     return Entry(kind="rule" if old else "add", person=new.name, actor=actor, detail=f"import; {detail}".rstrip("; "))

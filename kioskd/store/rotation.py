@@ -6,15 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kioskd.actor import actor
 from kioskd.store import key_path, open_store, tables
 from kioskd.store.audit import Entry, append
-from kioskd.store.errors import Damaged, WrongKey
+from kioskd.store.errors import WrongKey
 from kioskd.store.files import flush
 from kioskd.store.home import changing
 from kioskd.store.keys import read_or_make_key, write_key
 from kioskd.store.model import Person
-from kioskd.store.sealing import open_key, seal_key
+from kioskd.store.sealing import resealed
 from kioskd.store.tables import Bundle
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 def rotate_key(settings: "Settings") -> Path | None:
     """Returns where the old key was put, or None if it only finished a rotation that had been cut short."""
-    path = key_path(settings)
+    path = key_path(settings).resolve()  # Behind a link is the file that others read.
     pending = path.with_name(f"{path.name}.new")
     if pending.exists():
         with suppress(WrongKey), open_store(settings.model_copy(update={"key_file": pending})):
@@ -37,16 +36,13 @@ def rotate_key(settings: "Settings") -> Path | None:
             write_key(retired, old)
         rows = []
         for profile, sealed in change.tx.rows("SELECT profile, sealed_key FROM people WHERE sealed_key IS NOT NULL"):
-            person = tables.decode(profile, Person)
-            with suppress(Damaged):
-                rows.append((seal_key(new, person, open_key(old, Bundle(person, sealed))), person.id))
+            bundle = resealed(old, new, Bundle(tables.decode(profile, Person), sealed))
+            rows.append((bundle.sealed_key, bundle.person.id))
         change.tx.run_many("UPDATE people SET sealed_key = ? WHERE id = ?", rows)
         change.tx.set("key", new.id)
         change.next_revision()
         change.erased = True
-        append(
-            change.tx, store.home.door, [Entry(kind="key", actor=actor(), detail=f"rotated from {old.id} to {new.id}")]
-        )
+        append(change.tx, store.home.door, [Entry(kind="key", detail=f"rotated from {old.id} to {new.id}")])
     _install(pending, path)
     open_store(settings).close()  # At a site, this brings the replica under the new key.
     return retired

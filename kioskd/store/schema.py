@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kioskd.store.database import Database, Sqlite, Transaction
-from kioskd.store.errors import Damaged, StoreError
+from kioskd.store.errors import StoreError
 
 # Append to this list, and never edit an entry that has been released.
 MIGRATIONS = [
@@ -37,22 +37,27 @@ MIGRATIONS = [
     CREATE TABLE tokens (label TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, created TEXT NOT NULL)
     """,
 ]
+INSERT_AUDIT = (
+    "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
+    "ON CONFLICT (id) DO UPDATE SET entry = excluded.entry WHERE length(excluded.entry) > length(audit.entry)"
+)
+"""Each id is kept once, in its fullest form, so every copy and upload is safe to repeat in any order."""
 
 
-def open_file(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Sqlite:
+def open_file(path: Path, migrations: Sequence[str] = MIGRATIONS, *, queue: bool = False) -> Sqlite:
     """Makes the file if there is none, and brings it to the present format."""
+    database = Sqlite(path, queue=queue)
     # SQLite would play a journal that was left behind into the new file.
     if Path(f"{path}-wal").exists() and not path.exists():
-        raise Damaged(f"{path} is gone but {path.name}-wal is left: put the one back, or move the other away too")
+        raise database.damaged("it is gone, but its -wal is left")
     if not path.exists():
         with suppress(FileExistsError), Sqlite.create(path) as draft:
             migrate(draft, migrations)
-    database = Sqlite(path)
     with database.read() as tx:
         found = stored_format(database, tx, migrations)
     if not found:
         database.close()
-        raise Damaged(f"{path} is damaged, or is not kioskd's: restore a backup")
+        raise database.damaged("it is empty, or is not kioskd's")
     if found < len(migrations):
         migrate(database, migrations)
     return database
@@ -68,7 +73,8 @@ def migrate(database: Database, migrations: Sequence[str] = MIGRATIONS) -> None:
 
 def stored_format(database: Database, tx: Transaction, migrations: Sequence[str] = MIGRATIONS) -> int:
     """0 for an empty database."""
-    found = int(tx.setting("format") or 0) if tx.value(database.has_table, "meta") else 0
+    text = str(tx.setting("format")) if tx.value(database.has_table, "meta") else ""
+    found = int(text) if text.isdecimal() else 0
     refuse_newer(database, found, migrations)
     return found
 

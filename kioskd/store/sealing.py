@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec.structs import replace
 
 from kioskd.store.database import Row
+from kioskd.store.errors import DamagedEyes
 from kioskd.store.keys import Key
 from kioskd.store.model import EnrolledEye, Person, now
 from kioskd.store.tables import Bundle
@@ -52,18 +53,35 @@ def open_records(key: Key, bundle: Bundle) -> dict[str, list["Record"]]:
     from kioskd.store.codec import decode_record
 
     records: dict[str, list[Record]] = {}
-    for eye, _, sealed in sorted(bundle.records):
-        plain = open_key(key, bundle).open(sealed, "record", bundle.person.name, eye)
+    for eye, plain in _plain_records(key, bundle):
         records.setdefault(eye, []).append(decode_record(plain))
     return records
 
 
+def _plain_records(key: Key, bundle: Bundle) -> list[tuple[str, bytes]]:
+    person = bundle.person
+    if len(bundle.records) != sum(eye.frames for eye in person.eyes):
+        raise DamagedEyes(person.name)
+    own = open_key(key, bundle) if person.eyes else key
+    return [(eye, own.open(sealed, "record", person.name, eye)) for eye, _, sealed in bundle.records]
+
+
 def open_templates(key: Key, bundle: Bundle) -> list[tuple[str, bytes]]:
     """(eye, template)"""
-    if not bundle.templates:
-        return []
-    own, name = open_key(key, bundle), bundle.person.name
-    return [(labels[0], own.open(sealed, "template", name, *labels)) for *labels, sealed in bundle.templates]
+    person = bundle.person
+    if len(bundle.templates) != len(person.eyes):
+        raise DamagedEyes(person.name)
+    own = open_key(key, bundle) if person.eyes else key
+    return [(labels[0], own.open(sealed, "template", person.name, *labels)) for *labels, sealed in bundle.templates]
+
+
+def sound(key: Key, bundle: Bundle, *, records: bool) -> bool:
+    """Whether all their records open, or else all their templates."""
+    try:
+        (_plain_records if records else open_templates)(key, bundle)
+    except DamagedEyes:
+        return False
+    return True
 
 
 def rederived(key: Key, bundle: Bundle, deriver: Deriver) -> Bundle:
@@ -88,11 +106,8 @@ def _derive(own: Key, person: Person, records: Records, deriver: Deriver) -> lis
 
 
 def resealed(old: Key, new: Key, bundle: Bundle) -> Bundle:
-    """The same person under another key. Raises if any row of theirs is damaged."""
-    if not bundle.person.eyes:
+    """The same person under another key. What is damaged stays so."""
+    try:
+        return replace(bundle, sealed_key=seal_key(new, bundle.person, open_key(old, bundle)))
+    except DamagedEyes:
         return bundle
-    own = open_key(old, bundle)
-    open_templates(old, bundle)
-    for eye, _, sealed in bundle.records:
-        own.open(sealed, "record", bundle.person.name, eye)
-    return replace(bundle, sealed_key=seal_key(new, bundle.person, own))

@@ -11,6 +11,8 @@ from kioskd.errors import KioskError
 
 # A spreadsheet would run these as a formula, or round them. An apostrophe is doubled so that it survives import.
 _NOT_TEXT = re.compile(r"\s*[-=+@]|['\t\r\n]|\d{12,}$|\d+[eE]\d+$")
+_GUARDED = re.compile(r"""="([^"]+)"|'(\d+)""")
+MAX_COLUMNS, MAX_LINES = 1 << 14, 1 << 20
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -27,11 +29,13 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterat
 
 
 def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that `csv_lines` put before it."""
-    return cell[1:] if cell.startswith("'") and _NOT_TEXT.match(cell[1:]) else cell
+    """A cell without what keeps it text in a spreadsheet: the apostrophe of `csv_lines`, or what others export."""
+    if cell[:1] == "'" and _NOT_TEXT.match(cell[1:]):
+        return cell[1:]
+    return guarded[1] or guarded[2] if (guarded := _GUARDED.fullmatch(cell)) else cell
 
 
-def read_table(text: str, is_heading: Callable[[str], bool]) -> list[tuple[int, list[str]]]:
+def read_table(text: str, is_heading: Callable[[str], bool]) -> Iterator[tuple[int, list[str]]]:
     """The rows from the header down, numbered as in a spreadsheet, without empty ones or a title above.
 
     The header is the row, and the separator is the one, that give the most known headings.
@@ -39,18 +43,18 @@ def read_table(text: str, is_heading: Callable[[str], bool]) -> list[tuple[int, 
     best, delimiter, header = 0, ",", 0
     for candidate in ",;\t|":
         with suppress(csv.Error):
-            for number, row in enumerate(islice(_reader(text, candidate), 50), 1):
-                if (known := sum(map(is_heading, row))) > best:
+            for number, row in enumerate(islice(_reader(text[: 1 << 17], candidate), 50), 1):
+                if (known := sum(map(is_heading, filter(None, row)))) > best:
                     best, delimiter, header = known, candidate, number
-    rows, number = [], 0
+    number = 0
     try:
         for number, row in enumerate(_reader(text, delimiter, strict=True) if best else (), 1):
-            cells = [unguarded(cell.strip()) for cell in row]
-            if number >= header and any(map(str.isalnum, "".join(cells))):
-                rows.append((number, cells))
+            if len(row) > MAX_COLUMNS or number > MAX_LINES:
+                raise KioskError(f"row {number} lies beyond what a spreadsheet holds")
+            if number >= header and any(map(str.isalnum, "".join(row))):
+                yield number, [cell and unguarded(cell.strip()) for cell in row]
     except csv.Error as error:
         raise KioskError(f"row {number + 1} is not valid CSV: {error}") from None
-    return rows
 
 
 def _reader(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:

@@ -1,6 +1,6 @@
 """Reading and writing people within a transaction. Every write takes the next revision, which readers follow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec import DecodeError, Struct, json
@@ -13,6 +13,8 @@ from kioskd.store.model import Person, fold, new_id
 T = TypeVar("T")
 BATCH = 200
 """People to a transaction in long work, so that nothing waits long for the database."""
+WHOLE_BATCH = 25
+"""The same with their records, which make a person about a megabyte."""
 
 
 class Bundle(Struct):
@@ -29,7 +31,7 @@ class Bundle(Struct):
 def decode(text: str, kind: type[T]) -> T:
     try:
         return json.decode(text, type=kind)
-    except DecodeError as error:
+    except (DecodeError, TypeError, UnicodeError) as error:
         raise Damaged(f"a stored {kind.__name__.lower()} is damaged ({error}): restore a backup") from None
 
 
@@ -76,11 +78,26 @@ def bundles(tx: Transaction, ids: Sequence[str], *, templates: bool = True, reco
     if templates:
         sql = f"SELECT person, eye, spectrum, version, sealed FROM templates WHERE person IN {among} ORDER BY 1, 2, 3"
         for row in tx.rows(sql, *ids):
-            found[row[0]].templates.append(row[1:])
+            if bundle := found.get(row[0]):
+                bundle.templates.append(row[1:])
     if records:
-        for row in tx.rows(f"SELECT person, eye, position, sealed FROM records WHERE person IN {among}", *ids):
-            found[row[0]].records.append(row[1:])
+        sql = f"SELECT person, eye, position, sealed FROM records WHERE person IN {among} ORDER BY 1, 2, 3"
+        for row in tx.rows(sql, *ids):
+            if bundle := found.get(row[0]):
+                bundle.records.append(row[1:])
     return [found[id] for id in ids if id in found]
+
+
+def batches(tx: Transaction) -> list[list[str]]:
+    """Everyone's ids."""
+    ids = tx.column("SELECT id FROM people ORDER BY revision")
+    return [ids[start : start + WHOLE_BATCH] for start in range(0, len(ids), WHOLE_BATCH)]
+
+
+def everyone(tx: Transaction, *, records: bool) -> Iterator[Bundle]:
+    """With their records, or else with their templates."""
+    for ids in batches(tx):
+        yield from bundles(tx, ids, templates=not records, records=records)
 
 
 class Change:

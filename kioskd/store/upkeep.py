@@ -1,4 +1,4 @@
-"""The store's background work in the daemon: following the site, erasure and retention."""
+"""The store's background work in the daemon: following the site, filing audit entries, erasure and retention."""
 
 import math
 import random
@@ -12,7 +12,7 @@ import structlog
 
 from kioskd.store import Store, doors
 from kioskd.store.audit import prune
-from kioskd.store.errors import Unreachable, WrongKey
+from kioskd.store.errors import Damaged, Unreachable, WrongKey
 from kioskd.store.home import finish_erasing
 from kioskd.store.model import now
 
@@ -48,6 +48,8 @@ class Upkeep:
     @property
     def problem(self) -> str | None:
         """For health. A short absence of the database is none."""
+        if damage := next((error for error in self._errors.copy().values() if isinstance(error, Damaged)), None):
+            return str(damage)
         error, age = self._errors.get("sync"), self._store.age()
         if not self._home.shared or (age <= WARN_AFTER and not isinstance(error, WrongKey)):
             return None
@@ -61,7 +63,7 @@ class Upkeep:
             self._followed.set()
             finish_erasing(self._home.local)
             away = isinstance(self._errors.get("sync"), Unreachable)
-            if self._home.shared and not away:
+            if not away:
                 self._try("upload", self._send)
             if time.monotonic() > self._prune_at:
                 self._try("retention", self._prune)
@@ -81,7 +83,7 @@ class Upkeep:
 
     def _send(self) -> None:
         self._home.upload_batch()
-        if self._health:
+        if self._health and self._home.shared:
             health, (when, last) = self._health(), self._reported
             if health.get("ok") != last or time.monotonic() - when > doors.REPORT_EVERY:
                 doors.report(self._home.authority, self._home.door, health)
@@ -91,16 +93,17 @@ class Upkeep:
         limits, home = self._store.settings.audit, self._home
         self._prune_at = time.monotonic() + PRUNE_EVERY
         before, self._horizon = self._horizon or self._today() - timedelta(days=limits.retention_days), None
-        more = prune(home.local, before, keep=limits.max_entries)
+        more = prune(home.queue if home.shared else home.local, before, keep=limits.max_entries)
         if home.shared and "sync" not in self._errors:
             more |= prune(home.authority, before, door=home.door)
         if more:
             self._prune_at, self._horizon = -math.inf, before
 
     def _today(self) -> datetime:
-        """Moves by at most a day each time, so that a clock that jumps years ahead does not empty the log."""
+        """Moves by at most a day each time, so that a clock that jumps neither empties the log nor ends retention."""
         with self._home.local.write() as tx:
-            last = tx.setting("pruned")
-            today = min(now(), datetime.fromisoformat(last) + timedelta(days=1)) if last else now()
-            tx.set("pruned", today.isoformat())
-        return today
+            today, day = now(), timedelta(days=1)
+            last = datetime.fromisoformat(tx.setting("pruned") or today.isoformat())
+            steady = max(last - day, min(today, last + day))
+            tx.set("pruned", steady.isoformat())
+        return min(today, steady)

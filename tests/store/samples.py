@@ -34,6 +34,22 @@ def enrol(store, name, seed=1, **options):
     return store.eyes.enrol(name, {"left": [record(seed)]}, options.pop("deriver", Hashes()), **options)
 
 
+def templates_of(store, name):
+    return [template for owner, _, template in store.eyes.templates(Hashes()) if owner == name]
+
+
+def spoil(database, table, person):
+    with database.write() as tx:
+        tx.run(f"UPDATE {table} SET sealed = ? WHERE person = ?", bytes(99), person.id)
+
+
+def loaded(store):
+    """Whom a daemon that starts now can match, and what it reports."""
+    feed, shelf = store.eyes.feed(Hashes()), Shelf()
+    feed.update(shelf)
+    return sorted(shelf), feed.problem
+
+
 def names(store):
     return [person.name for person in store.people.list()]
 

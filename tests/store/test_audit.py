@@ -2,12 +2,14 @@ import csv
 from datetime import timedelta
 
 import numpy as np
+from msgspec.structs import replace
 
 from kioskd.store import doors
 from kioskd.store.audit import Entry, Query, prune
 from kioskd.store.model import now
 from kioskd.store.upkeep import Upkeep
 from tests.brokers import wait_for
+from tests.store.samples import enrol
 
 DAY = timedelta(days=1)
 
@@ -43,11 +45,33 @@ def test_filters_and_paging(store):
 
 def test_an_accept_is_settled_and_kept_once(store):
     entry = Entry(kind="visit", decision="accept")
-    store.audit.record(entry)
-    store.home.upload()
-    store.audit.settle(entry.id, True)
-    store.audit.record(entry)
-    assert [(each.door, each.unlocked) for each in store.audit.page()] == [("main", True)]
+    for unlocked, logged in (None, None), (True, True), (None, True):
+        store.audit.record(replace(entry, unlocked=unlocked))
+        assert [(each.door, each.unlocked) for each in store.audit.page()] == [("main", logged)]
+
+
+def test_no_long_change_holds_up_a_visit(store):
+    enrol(store, "ada")
+    with store.home.local.write():  # As an import, a rotation, a restore or a sync does.
+        assert store.admit("ada") is None
+        store.audit.record(Entry(kind="visit"))
+    assert [entry.kind for entry in store.audit.page()] == ["visit", "enroll"]
+
+
+def test_a_change_names_whoever_ran_the_command(door, monkeypatch):
+    monkeypatch.setenv("SUDO_USER", "warden")
+    enrol(store := door(), "ada")
+    store.people.remove("ada", actor="console")
+    store.audit.record(Entry(kind="visit"))
+    assert [entry.actor for entry in store.audit.page()] == [None, "console", "cli:warden"]
+
+
+def test_a_damaged_entry_hides_no_other(door):
+    enrol(store := door(), "ada")
+    store.people.remove("ada")
+    with store.home.local.write() as tx:
+        tx.run("UPDATE audit SET entry = 'rubble' WHERE kind = 'remove'")
+    assert [entry.kind for entry in store.audit.entries()] == ["damaged", "enroll"]
 
 
 def test_cells_stay_text_in_a_spreadsheet(door):
@@ -61,6 +85,7 @@ def test_retention_by_age_and_number(door):
     store = door()
     for age in range(6):
         store.audit.record(Entry(kind="visit", time=now() - age * DAY, detail=str(age)))
+    store.home.upload()
     for keep, left in (100, "0123"), (2, "01"):
         prune(store.home.local, now() - 3.5 * DAY, keep=keep)
         assert [entry.detail for entry in store.audit.page()] == list(left)
@@ -81,6 +106,7 @@ def test_a_clock_that_jumps_ahead_does_not_empty_the_log(door):
     store, before_the_jump = door(audit={"retention_days": 30}), now() - 3650 * DAY
     for age in 1, 40:
         store.audit.record(Entry(kind="visit", time=before_the_jump - age * DAY, detail=str(age)))
+    store.home.upload()
     with store.home.local.write() as tx:
         tx.set("pruned", before_the_jump.isoformat())
     (upkeep := Upkeep(store)).start()

@@ -5,7 +5,7 @@ import pytest
 from kioskd.errors import KioskError
 from kioskd.store.backup import back_up, restore
 from kioskd.store.errors import WrongKey
-from tests.store.samples import Hashes, Shelf, enrol, names, record, same, template
+from tests.store.samples import Hashes, Shelf, enrol, loaded, names, record, same, spoil, template, templates_of
 
 
 def decline(risk):
@@ -47,7 +47,7 @@ def test_a_restore_undoes_no_removal_replacement_or_suspension(store, backup):
     enrol(store, "di", 4)
     assert sorted(restore(store.settings, backup, decline).removed) == ["ada", "bo"]
     assert [store.admit(name) for name in ("ada", "bo", "cy", "di")] == ["removed", None, "suspended", None]
-    assert list(store.eyes.templates(Hashes(), "bo")) == [("bo", "left", template(9))]
+    assert templates_of(store, "bo") == [template(9)]
 
 
 def test_someone_whose_name_is_taken_is_named_and_can_still_be_restored(backup, door):
@@ -58,7 +58,7 @@ def test_someone_whose_name_is_taken_is_named_and_can_still_be_restored(backup, 
     new.people.remove("Bo")
     copied = restore(new.settings, backup, print)
     assert (copied.people, copied.namesakes) == (1, [])
-    assert list(new.eyes.templates(Hashes(), "bo")) == [("bo", "left", template(2))]
+    assert templates_of(new, "bo") == [template(2)]
 
 
 def test_a_damaged_store_is_moved_aside(door, tmp_path):
@@ -66,6 +66,8 @@ def test_a_damaged_store_is_moved_aside(door, tmp_path):
         enrol(store, "ada")
         back_up(store, tmp_path / "backup")
     store.home.local.path.write_bytes(b"rubble")
+    with pytest.raises(KioskError, match="stop the daemon first"):
+        restore(store.settings, tmp_path / "backup", print, running=True)
     with pytest.raises(KioskError, match="moved aside"):
         restore(store.settings, tmp_path / "backup", decline)
     restore(store.settings, tmp_path / "backup", print)
@@ -77,7 +79,7 @@ def test_a_backup_needs_its_key(door, tmp_path):
     enrol(store := door(), "ada")
     back_up(store, tmp_path / "backup")
     first, second = door("first", key_file=None), door("second", key_file=None)
-    with pytest.raises(WrongKey):
+    with pytest.raises(WrongKey, match="--old-key"):
         restore(first.settings, tmp_path / "backup", print)
     shutil.copy(tmp_path / "key", tmp_path / "first" / "key")
     restore(first.settings, tmp_path / "backup", print)
@@ -102,10 +104,42 @@ def test_only_a_backup_is_overwritten_or_restored(door, tmp_path):
     assert names(door()) == ["ada"]
 
 
-def test_one_damaged_person_does_not_cost_the_others_their_backup(door, tmp_path):
-    store = door()
-    ada, _ = enrol(store, "ada"), enrol(store, "bo")
-    with store.home.local.write() as tx:
-        tx.run("UPDATE records SET sealed = zeroblob(99) WHERE person = ?", ada.id)
+def test_damage_costs_nobody_their_place_in_a_backup(door, tmp_path):
+    store, new = door(), door("new")
+    spoil(store.home.local, "records", enrol(store, "ada"))
+    spoil(store.home.local, "templates", enrol(store, "bo"))
     copied = back_up(store, tmp_path / "backup")
-    assert (copied.people, copied.damaged) == (1, ["ada"])
+    assert (copied.people, copied.damaged) == (2, ["ada"])
+    assert restore(new.settings, tmp_path / "backup", print).damaged == ["ada"]
+    assert loaded(new) == (["ada", "bo"], None)
+
+
+def test_a_restore_mends_damaged_eyes_and_keeps_the_later_rule(store, backup):
+    bo = store.people.update("bo", {"suspended": "yes"})
+    spoil(store.home.authority, "records", bo)
+    assert restore(store.settings, backup, decline).people == 1
+    assert (same(store.eyes.records("bo")["left"][0], record(2)), store.admit("bo")) == (True, "suspended")
+
+
+def test_a_restore_mends_a_store_in_which_a_person_cannot_be_read(door, tmp_path):
+    with door() as store:
+        enrol(store, "ada")
+        back_up(store, tmp_path / "backup")
+        with store.home.local.write() as tx:
+            tx.run("UPDATE people SET profile = 'rubble'")
+    restore(store.settings, tmp_path / "backup", print)
+    assert names(door()) == ["ada"]
+
+
+def test_a_backup_in_which_a_rule_has_changed_is_refused(door, tmp_path):
+    (store := door()).people.add("ada", {"valid_until": "2020-01-31"})
+    back_up(store, path := tmp_path / "backup")
+    path.write_bytes(path.read_bytes().replace(b"2020-01-31", b"2820-01-31"))
+    with pytest.raises(KioskError, match="not as they were saved"):
+        restore(door("new").settings, path, print)
+
+
+def test_a_restored_person_joins_the_group_as_the_store_spells_it(backup, door):
+    (new := door("new")).people.set_group("STAFF", {"suspended": "yes"})
+    restore(new.settings, backup, print)
+    assert (list(new.people.policy().groups), new.admit("ada")) == (["STAFF"], "suspended")

@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from kioskd.errors import KioskError
 from kioskd.store.codec import decode_record, encode_record
-from kioskd.store.errors import Damaged
+from kioskd.store.errors import DamagedEyes
 from kioskd.store.eyes import MAX_FRAMES
 from kioskd.store.keys import Key
-from tests.store.samples import Hashes, Shelf, enrol, names, record, same, template
+from tests.store.samples import Hashes, Shelf, enrol, loaded, names, record, same, spoil, template
 
 
 @given(st.integers(0, 1000), st.booleans(), st.tuples(st.integers(1, 64), st.integers(1, 512)))
@@ -23,7 +23,7 @@ def test_any_flipped_bit_or_cut_is_noticed(position, bit):
     cut = bytes(sealed[:position])
     sealed[position] ^= 1 << bit
     for spoilt in bytes(sealed), cut:
-        with pytest.raises(Damaged):
+        with pytest.raises(DamagedEyes):
             key.open(spoilt, "template", "ada")
 
 
@@ -37,7 +37,7 @@ def test_one_template_for_each_eye_and_spectrum(store):
         ("ada", "left", template(4, infrared=True)),
         ("ada", "right", template(2)),
     ]
-    assert list(store.eyes.templates(Hashes())) == list(store.eyes.templates(Hashes(), "ada")) == expected
+    assert list(store.eyes.templates(Hashes())) == expected
     assert same(store.eyes.records("ada")["right"][0], record(2))
     assert person.consent == "signed form"
 
@@ -101,7 +101,7 @@ def test_a_template_given_to_someone_else_does_not_open(door):
     feed, shelf = store.eyes.feed(Hashes()), Shelf()
     feed.update(shelf)
     assert sorted(shelf) == ["bo", "eve"]
-    assert "'ada' is damaged" in feed.problem
+    assert "'ada' are damaged" in feed.problem
     enrol(store, "ada", 1, mode="replace")
     feed.update(shelf)
     assert (len(shelf), feed.problem) == (3, None)
@@ -116,3 +116,44 @@ def test_new_features_need_no_new_enrolment(door):
     expected = [("ada", "left", template(1, deriver=Hashes("v2")))]
     assert list(store.eyes.templates(Hashes("v2"))) == expected
     assert list(store.eyes.templates(Unwilling("v2"))) == expected
+
+
+@pytest.mark.parametrize("damage", ["UPDATE templates SET sealed = 7", "DELETE FROM templates"])
+def test_a_single_door_derives_a_damaged_template_again(door, damage):
+    ada = enrol(store := door(), "ada")
+    with store.home.local.write() as tx:
+        tx.run(damage)
+    assert loaded(store) == (["ada"], None)
+    spoil(store.home.local, "records", ada)
+    assert list(store.eyes.templates(Hashes())) == [("ada", "left", template(1))]
+
+
+@pytest.mark.parametrize("where", [["local"], ["local", "authority"]])
+def test_a_door_of_a_site_names_a_damaged_template_and_its_cure(site, where):
+    ada, _ = enrol(store := site(), "ada"), enrol(store, "bo", 2)
+    for database in where:
+        spoil(getattr(store.home, database), "templates", ada)
+    with pytest.raises(DamagedEyes, match=r"'ada'.*rederive") as error:
+        store.check()
+    assert loaded(store) == (["bo"], str(error.value))
+    assert list(store.eyes.rederive(Hashes())) == ["ada"]
+    assert loaded(store) == loaded(site("other")) == (["ada", "bo"], None)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE records SET sealed = 7", "DELETE FROM records"])
+def test_a_damaged_record_is_named_and_holds_up_nobody_else(door, damage):
+    enrol(store := door(), "ada")
+    with store.home.local.write() as tx:
+        tx.run(damage)
+    enrol(store, "bo", 2)
+    done = []
+    for attempt in store.check, lambda: done.extend(store.eyes.rederive(Hashes("v2"))):
+        with pytest.raises(DamagedEyes, match="of 'ada' are"):
+            attempt()
+    assert done == ["bo"]
+
+
+@pytest.mark.parametrize("consent", ["\udcff", "x" * 2001])
+def test_what_is_no_consent(door, consent):
+    with pytest.raises(KioskError, match="consent"):
+        enrol(door(), "ada", consent=consent)

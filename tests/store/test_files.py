@@ -85,6 +85,24 @@ def test_a_damaged_store_is_left_as_it_is(door, tmp_path, spoil):
     assert path.read_bytes() == spoilt
 
 
+def test_a_damaged_index_is_found(door):
+    with door() as store:
+        store.people.add("ada", {"card": "40117"})
+    path = store.home.local.path
+    before, _, after = path.read_bytes().rpartition(b"40117")
+    path.write_bytes(before + b"40118" + after)
+    with pytest.raises(Damaged, match="index"):
+        door().check()
+
+
+def test_a_damaged_queue_is_not_taken_for_a_damaged_store(door, tmp_path):
+    door().close()
+    (tmp_path / "main" / "audit.db").write_bytes(b"rubble" * 99)
+    with pytest.raises(StoreError, match=r"move audit.db\* away") as error:
+        door()
+    assert not isinstance(error.value, Damaged)
+
+
 def test_files_are_private_and_hold_no_plain_eye(door, tmp_path):
     enrol(door(), "ada")
     Outbox(tmp_path / "main" / "outbox.db").close()
@@ -99,7 +117,7 @@ def test_new_files_belong_to_the_folders_owner(door, tmp_path):
     os.chown(folder, owner, -1)
     enrol(door(key_file=None), "ada")
     assert {file.name: file.stat().st_uid for file in folder.iterdir()} == dict.fromkeys(
-        ["key", "kioskd.db", "kioskd.db-wal", "kioskd.db-shm"], owner
+        ["key", *(f"{name}.db{end}" for name in ("kioskd", "audit") for end in ("", "-wal", "-shm"))], owner
     )
 
 

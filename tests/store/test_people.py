@@ -56,6 +56,16 @@ def test_dates_are_the_sites(door):
     assert store.admit("ada", now=datetime(2030, 1, 7, 11, 0, tzinfo=UTC)) == "expired"
 
 
+def test_a_clock_that_fell_back_revives_no_rule(door):
+    store = door()
+    store.people.set_group("guests", {"valid_until": "2020-01-31"})
+    for name, fields in {"ada": {"valid_until": "2020-01-31"}, "bo": {"groups": "guests"}, "cy": {}}.items():
+        store.people.add(name, fields)
+        enrol(store, name)
+    reset = datetime(2000, 1, 1, tzinfo=UTC)
+    assert [store.admit(name, now=reset) for name in names(store)] == ["wrong_clock", "wrong_clock", None]
+
+
 def test_admission_fails_closed(door):
     store = door()
     enrol(store, "ada")

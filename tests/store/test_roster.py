@@ -24,6 +24,9 @@ CLEAN = 'name,card,valid_until,doors\nZoë,0012,2030-01-31,"main, side"\n'
         + ";Zoë ;x; 12;31.01.2030;main,side;\r\n;;;;;;\r\n-----\r\n".encode(),
         'Doors, Expiry date (inclusive), Name, Card\n"main; side", 31-Jan-30, Zoe\u0308, 12\n'.encode(),
         (CLEAN * 2).encode(),
+        CLEAN.replace("0012", '="0012"').replace("-31", "-31 23:59:59").encode(),
+        CLEAN.replace("0012", "12.0").encode(),
+        CLEAN.replace("0012", "'0012").encode(),
     ],
 )
 def test_files_as_spreadsheets_save_them(door, data):
@@ -54,6 +57,13 @@ def test_files_as_spreadsheets_save_them(door, data):
         (b'name\nada\n"bo\ncy', "row 3 is not valid CSV"),
         (b"name,valid untill\nada,2030-01-01", "'valid untill' looks like a rule"),
         (b"name,Active\nada,no", "'Active' looks like a rule"),
+        (b"name,Termination date\nada,2020-01-01", "'Termination date' looks like a rule"),
+        (b"name,card\nada,7\nTotal:,8", "row 3: .*looks like a sum"),
+        (b"name,card\nada,NULL", "row 2: 'NULL' is no card number"),
+        (b"name,doors\nada,main side", "row 2: 'main side' is no door's id"),
+        (b"name,from\nada,15-Mar-98", "write 1998-03-15 or 2098-03-15"),
+        pytest.param(b"name\n" + b"a\n" * 300_000, "up to 200,000 rows", id="long"),
+        pytest.param(b"name\na" + b"," * 20_000, "row 2 lies beyond", id="wide"),
         (b"ada,7", "no column headed 'name'"),
         (b"name\nZo\xeb", "line 2 .*--encoding"),
         (b"PK\x03\x04", "workbook"),

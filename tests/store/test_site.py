@@ -11,6 +11,7 @@ from kioskd.store.audit import Entry, Query
 from kioskd.store.backup import back_up, restore
 from kioskd.store.errors import StoreError, Unreachable, WrongKey
 from kioskd.store.joining import move_into_site
+from kioskd.store.postgres import connection_options
 from kioskd.store.roster import import_roster
 from kioskd.store.rotation import rotate_key
 from kioskd.store.upkeep import Upkeep
@@ -69,6 +70,20 @@ def test_a_new_door_starts_without_the_database_and_no_password_leaks(door):
         with pytest.raises(KioskError) as error:
             store.check()
         assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("place", "mode"),
+    [
+        ("db.example.org/kioskd", "verify-full"),
+        ("localhost,db.example.org/kioskd", "verify-full"),
+        ("db.example.org/kioskd?sslmode=disable", "disable"),
+        ("127.0.0.1/kioskd", None),
+        ("/kioskd?host=/run/postgresql", None),
+    ],
+)
+def test_another_machine_must_prove_itself_unless_the_url_says_otherwise(place, mode):
+    assert connection_options(f"postgresql://kioskd@{place}").get("sslmode") == mode
 
 
 def test_replicas_agree_whatever_the_order_of_commits_and_reconnects(site, monkeypatch):
@@ -181,9 +196,10 @@ def test_removals_reach_a_door_that_awaits_the_new_key(site, tmp_path):
 def test_doors_move_to_new_features_one_at_a_time(site):
     enrol(a := site("a"), "ada")
     b, new = site("b"), Hashes("v2")
-    for attempt in lambda: list(a.eyes.templates(new)), lambda: enrol(a, "bo", deriver=new):
-        with pytest.raises(StoreError, match=r"version v1 .* uses v2"):
-            attempt()
+    (feed := a.eyes.feed(new)).update(Shelf())
+    with pytest.raises(StoreError, match=r"version v1 .* uses v2") as error:
+        enrol(a, "bo", deriver=new)
+    assert feed.problem == str(error.value)
     assert list(a.eyes.rederive(new)) == ["ada"]
     assert list(a.eyes.templates(new)) == [("ada", "left", template(1, deriver=new))]
     assert list(caught_up(b).eyes.templates(Hashes())) == [("ada", "left", template(1))]
