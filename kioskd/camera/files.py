@@ -6,50 +6,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 # HEIC is listed so that a folder of phone photos gets its refusal by name, not "no images".
-STILLS = {
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".pgm",
-    ".ppm",
-    ".heic",
-    ".heif",
-}
-VIDEOS = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".wmv",
-    ".3gp",
-    ".mjpg",
-    ".mjpeg",
-    ".h264",
-    ".ogv",
-    ".flv",
-}
+STILLS = re.compile(r"\.(jpe?g|jpe|jfif|png|bmp|tiff?|webp|avif|p[gp]m|hei[cf])$", re.IGNORECASE)
+VIDEOS = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|wmv|3gp|mjpe?g|h264|ogv|flv)$", re.IGNORECASE)
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
 def is_video(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in VIDEOS
+    return bool(VIDEOS.search(str(path)))
 
 
 def is_media(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in STILLS | VIDEOS
+    return is_video(path) or bool(STILLS.search(str(path)))
 
 
 def entries(folder: Path) -> list[Path]:
@@ -65,7 +32,8 @@ def find_media(paths: Iterable[str | Path]) -> list[str]:
     """
     found: list[str] = []
     for given in map(str, paths):
-        found += list(_under(given, set())) or [given]
+        above = set(Path(os.path.realpath(given)).parents)  # a link up there would bring in everyone else's
+        found += list(_under(given, above)) or [given]
     return found
 
 
@@ -78,7 +46,7 @@ def _under(folder: str, visited: set[Path]) -> Iterator[str]:
         return
     for entry in entries(real):
         path = os.path.join(folder, entry.name)  # noqa: PTH118 (Path would tidy what must be echoed as given)
-        if entry.is_dir():
+        if os.path.isdir(path):  # noqa: PTH112 (Path's raises on a link into a locked folder)
             yield from _under(path, visited)
-        elif is_media(entry):
-            yield path
+        elif is_media(entry) and (os.path.isfile(path) or not os.path.exists(path)):  # noqa: PTH110, PTH113
+            yield path  # a broken link gets its error, but a pipe would block

@@ -52,7 +52,7 @@ def enroll(
     if add and replace:
         raise UsageError("give either --add or --replace")
 
-    from kioskd.camera.files import find_media
+    from kioskd.camera.files import entries, find_media, is_media
     from kioskd.cli.batch import in_parallel, video_frames
     from kioskd.enrolment.collector import Collector
     from kioskd.enrolment.registrar import Mode, Registrar
@@ -92,6 +92,8 @@ def enroll(
                 _print_success(enrolled, as_json)
                 failures += bool(tree and enrolled.missed)
     if tree:
+        if loose := [entry.name for entry in entries(tree) if is_media(entry) and entry.name not in people]:
+            note(f"Passed over, since they are in no person's folder: {', '.join(loose[:LISTED])}")
         note(f"{len(people) - failures} of {len(people)} people enrolled in full.")
     if failures:
         raise typer.Exit(1)
@@ -99,17 +101,20 @@ def enroll(
 
 def _collect_from_camera(collector: Collector, pipeline: Pipeline, config: Settings, side: str | None) -> None:
     from kioskd.cli.viewfinder import viewfinder
+    from kioskd.enrolment.guide import Guide
+    from kioskd.vision.refusals import PROMPTS
 
+    guide = Guide(collector, [side])
     began, told, said = None, 0.0, "Look into the camera"
     with closing(viewfinder(config)[0]) as frames:
         for time, look in pipeline.watch(frames):
-            refusal = collector.add(look.sighting, "camera", side, look.features)
+            guide.see(look.sighting)
             if began is None:
-                note("Look into the camera.")
+                note(said)
                 began = told = time
-            if collector.progress == 1 or time - began > CAMERA_SECONDS:
+            if not guide.missing or time - began > CAMERA_SECONDS:
                 return
-            words = refusal.prompt if refusal else f"Keep looking: {collector.progress:.0%}"
+            words = PROMPTS[guide.problem] if guide.problem else f"Keep looking: {guide.done(side):.0%}"
             if words != said and time - told > 0.5:
                 note(said := words)
                 told = time
@@ -118,12 +123,14 @@ def _collect_from_camera(collector: Collector, pipeline: Pipeline, config: Setti
 def _print_success(enrolled: Enrolled, as_json: bool) -> None:
     import msgspec
 
+    from kioskd.vision.refusals import PROMPTS
+
     eyes = ", ".join(f"{eye} eye, {count} frame{'s' * (count != 1)}" for eye, count in enrolled.eyes.items())
     missed = "".join(f", but not the {side} eye" for side in enrolled.missed)
     result = msgspec.to_builtins(enrolled) | {"enrolled": sum(enrolled.eyes.values())}
     emit(result, f"Enrolled {enrolled.person}: {eyes}{missed}", as_json)
-    if not as_json:
-        _list(enrolled.refused)
+    if not as_json:  # at the camera, the prompts have said it, and frames are refused even when all goes well
+        _list([entry for entry in enrolled.refused if entry.path != "camera" or entry.reason not in PROMPTS])
 
 
 def _print_failure(name: str, error: KioskError, as_json: bool) -> None:

@@ -69,9 +69,11 @@ def _from_store(config: Settings, claim: str | None) -> Iterator[Known]:
         if person and not person.eyes:
             raise KioskError(f"{person.name} has no eye enrolled")
         # Everyone, also for a claim: the others show how this probe scores against people whom it is not.
-        for template in store.eyes.templates(recogniser):
-            gallery.add(*template)
-        if not len(gallery):
+        feed = store.eyes.feed(recogniser)
+        feed.update(gallery)
+        for failure in feed.failures:  # as at the door, the others can still match
+            note(f"kioskd: {failure}")
+        if not len(gallery) and not feed.failures:
             note(f"Nobody is enrolled in {config.state_dir}, so nobody can match.")
         yield Known(recogniser, gallery, person.name if person else None, store.admit)
 

@@ -22,6 +22,6 @@ def password() -> None:
         if sys.stdin.isatty():
             chosen = typer.prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
         else:
-            chosen = sys.stdin.readline().rstrip("\r\n")
+            chosen = sys.stdin.readline().rstrip("\r\n").removeprefix("\ufeff")
         set_password(store, chosen)
     note("The console's password is set.")

@@ -54,9 +54,9 @@ def daemon(settings: Settings) -> Iterator[Finding]:
     if not (status := daemon_status(settings.state_dir)):
         yield Finding("daemon", "ok", "not running")
         return
-    yield Finding("daemon", "ok", f"running as process {status.pid}, for door {status.door}, with {status.eyes} eye(s)")
+    yield Finding("daemon", "ok", f"running as process {status.pid}, for door {status.door}; eyes: {status.eyes}")
     for part, fault in status.faults.items():
-        yield Finding("daemon", "fail", f"{part}: {fault}", "Its log says since when: `journalctl -u kioskd`.")
+        yield Finding("daemon", "fail", f"{part}: {fault}", "Its log says since when: `sudo journalctl -u kioskd`.")
 
 
 def broker(settings: Settings) -> Iterator[Finding]:

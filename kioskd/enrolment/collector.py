@@ -1,17 +1,16 @@
 """Gathers the frames of one enrolment, from any source, and sorts them into eyes."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 import numpy as np
 
-from kioskd.enrolment.samples import KEEP, SAME_EYE, Group, Sample, agreement
+from kioskd.enrolment.samples import SAME_EYE, Group, Sample, agreement
 from kioskd.mcs.recogniser import Features, Recogniser
 from kioskd.vision.refusals import Refusal
 from kioskd.vision.types import Eye, Sighting
 
 SIDES = ("left", "right")
-LIVE_FRAMES = 6 * KEEP
-"""Usable frames to choose from, before a camera has given enough."""
 MAX_GROUPS = 12
 
 
@@ -29,29 +28,29 @@ class Collector:
         """The sides that frames were said to show."""
         self._frame = 0
 
-    @property
-    def progress(self) -> float:
-        """For a camera: from 0 to 1, at which there is enough."""
-        return min(1.0, max((group.seen.total() for group in self.groups), default=0) / LIVE_FRAMES)
-
     def add(
         self,
         sighting: Sighting,
         source: str = "camera",
         side: str | None = None,
         features: tuple[Features | None, ...] = (),
+        home: Hashable = None,
     ) -> Refusal | None:
-        """One frame; returns why the gate refused it, if it did. `features` spares making a Look's again."""
+        """One frame; returns why the gate refused it, if it did. `features` spares making a Look's again.
+
+        `home` is what its side is told within, such as a folder: only eyes that share one count as a pair.
+        """
         self._frame += 1
         eyes = sighting.eyes
         sides: list[str | None] = [side] * len(eyes)
         if len(eyes) == 2:  # facing the camera, a person's right eye is on the picture's left
             sides = list(SIDES if eyes[0].iris.x > eyes[1].iris.x else reversed(SIDES))
+            home = home if side else self._frame
         wanted = [index for index in range(len(eyes)) if side in (None, sides[index])]
         usable = [index for index in wanted if not (self.gate and eyes[index].refusal)]
         for index in usable:
             made = (features[index] if features else None) or self.recogniser.features(eyes[index].record)
-            self._place(eyes[index], made, source, sides[index], paired=side is None and len(eyes) == 2)
+            self._place(eyes[index], made, source, sides[index], home)
         if usable:
             return None
         refusal = (eyes[wanted[0]].refusal if wanted else sighting.refusal) or Refusal("no_eye", 0, 0)
@@ -77,7 +76,7 @@ class Collector:
         self.groups = distinct
         return sorted(distinct, key=lambda group: (group.side is None, -group.seen.total()))
 
-    def _place(self, eye: Eye, features: Features, source: str, side: str | None, *, paired: bool) -> None:
+    def _place(self, eye: Eye, features: Features, source: str, side: str | None, home: Hashable) -> None:
         held = (sample.record for group in self.groups for sample in group.samples)
         if any(
             record.dilation == eye.record.dilation and np.array_equal(record.sheet, eye.record.sheet) for record in held
@@ -91,8 +90,8 @@ class Collector:
             self.groups.append(group := Group(side))
         group.take([Sample(source, self._frame, eye.record, features, eye.merit)])
         group.seen[source] += 1
-        if paired:
-            group.paired.add(self._frame)
+        if home:
+            group.homes.add(home)
         return None
 
     def _match(self, views: list[Features], side: str | None, groups: list[Group]) -> Group | None:

@@ -142,8 +142,8 @@ def _objection(group: Group, known: dict[str, list[Record]], placed: dict[str, G
     """Why an eye that matches none under this name may not join them. An iris does not tell whose other it is."""
     if placed and (group.side is None or group.side in placed):
         return "other_eye"
-    if group.paired and placed and not any(group.paired & other.paired for other in placed.values()):
-        return "other_eye"  # its side comes from a face that the eye already placed was not in
+    if group.homes and placed and not any(group.homes & other.homes for other in placed.values()):
+        return "other_eye"  # its side comes from a face or a folder that the eye already placed was not in
     if group.side in known:
         return "not_this_eye"
     return "third_eye" if len(known.keys() | placed.keys()) >= 2 else None

@@ -8,9 +8,9 @@ from kioskd.vision.refusals import PROMPTS
 ADVICE = PROMPTS | {
     "unreadable": "",
     "repeat": "The same picture was given twice",
-    "other_eye": "Not the same eye as the other frames. If it is this person's other eye, enrol it with --add",
-    "not_this_eye": "Not the eye enrolled on this side. To start again, use --replace",
-    "third_eye": "Matches neither enrolled eye. To start again, use --replace",
+    "other_eye": "Not the same eye as the other frames. If it is this person's other eye, add it afterwards (--add)",
+    "not_this_eye": "Not the eye enrolled on this side. To start again, replace the eyes (--replace)",
+    "third_eye": "Matches neither enrolled eye. To start again, replace the eyes (--replace)",
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -37,8 +37,8 @@ class Group:
     samples: list[Sample] = field(default_factory=list)
     seen: Counter[str] = field(default_factory=Counter)
     """How many frames each source gave."""
-    paired: set[int] = field(default_factory=set)
-    """The frames in which a second eye was in view."""
+    homes: set[Hashable] = field(default_factory=set)
+    """The frames that showed it with a second eye, and the folders that gave it a side."""
 
     def take(self, samples: Sequence[Sample]) -> None:
         self.samples = pick([*self.samples, *samples], POOL)
@@ -46,7 +46,7 @@ class Group:
     def absorb(self, other: "Group") -> None:
         self.take(other.samples)
         self.seen += other.seen
-        self.paired |= other.paired
+        self.homes |= other.homes
 
     @property
     def features(self) -> list[Features]:

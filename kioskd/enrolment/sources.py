@@ -1,5 +1,6 @@
 """Feeds a Collector from files, and reads who and which eye from a tree's names."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,23 +13,46 @@ from kioskd.enrolment.collector import Collector
 from kioskd.errors import KioskError
 from kioskd.pipeline.inline import Pipeline
 
+_SIDES = {"l": "left", "r": "right"}
+_SIDE_FOLDER = re.compile(r"(?:l|left|r|right)(?:[ _-]?eye)?", re.IGNORECASE)
+_SIDE_IN_NAME = re.compile(r"(?<![a-z])(left|right)(?:eye)?(?![a-z])|(?:^|[\d_-])([lr])[\d_-]*$")
+
 
 def people_in(tree: Path) -> dict[str, list[str]]:
-    """Each folder's name and its files. Loose files beside the folders are nobody's."""
-    folders = [entry for entry in entries(tree) if entry.is_dir()]
+    """Each folder's name and its files."""
+    folders = _folders(tree)
     if not folders:
         raise KioskError(f"{tree} holds no folders: --tree expects <person>/<left|right>/<images>")
-    if any(side_named(folder / "image") for folder in folders if len(folder.name) > 1):
+    sides = [folder.name for folder in folders if _SIDE_FOLDER.fullmatch(folder.name)]
+    if len(sides) == len(folders) or any(len(name) > 1 for name in sides):
         raise KioskError(f"{tree} holds one person's eyes: enrol it with `kioskd enroll NAME {tree}`")
+    inner = _folders(folders[0]) if len(folders) == 1 else []
+    if len(inner) > 1 and not any(_SIDE_FOLDER.fullmatch(folder.name) for folder in inner):  # as archives unpack
+        raise KioskError(f"{folders[0]} may hold several people: give it to --tree, or to `kioskd enroll NAME`")
     return {folder.name: find_media([folder]) for folder in folders}
 
 
+def _folders(parent: Path) -> list[Path]:
+    return list(filter(os.path.isdir, entries(parent)))
+
+
 def side_named(path: str | Path) -> str | None:
-    """`left/1.png`, `L/1.png` and `ada_left.png` all say which eye they show."""
+    """`left/1.png`, `L/1.png`, `ada_left.png` and `07_L.png` all say which eye they show."""
     path = Path(path).absolute()
-    folder = re.fullmatch(r"(l|left|r|right)([ _-]?eye)?", path.parent.name.lower())
-    words = {folder[1]} if folder else set(re.findall("[a-z]+", path.stem.lower())) & {"left", "right"}
-    return {"l": "left", "r": "right"}[words.pop()[0]] if len(words) == 1 else None
+    if _SIDE_FOLDER.fullmatch(path.parent.name):
+        return _SIDES[path.parent.name[0].lower()]
+    letters = {(word or letter)[0] for word, letter in _SIDE_IN_NAME.findall(path.stem.lower())}
+    return _SIDES[letters.pop()] if len(letters) == 1 else None
+
+
+def _label(path: str) -> tuple[str | None, Path | None]:
+    """The side that a path names, also as `left/2030/1.png`, and the folder in which the other eye would be."""
+    file = Path(path).absolute()
+    if side := side_named(file):
+        return side, file.parent.parent if _SIDE_FOLDER.fullmatch(file.parent.name) else file.parent
+    if len((above := file.parent.parent).name) > 1 and _SIDE_FOLDER.fullmatch(above.name):
+        return _SIDES[above.name[0].lower()], above.parent
+    return None, None
 
 
 def collect_files(
@@ -40,11 +64,12 @@ def collect_files(
 ) -> None:
     """`paths` are images and videos. One that cannot be read is noted, and the rest go on."""
     for path in map(str, paths):
-        if named := side or side_named(path):
+        named, home = (side, None) if side else _label(path)
+        if named:
             collector.offered.add(named)
         try:
             frames = read_video(path) if is_video(path) else [(0.0, read_still(path))]
             for _, look in pipeline.watch(frames):
-                collector.add(look.sighting, path, named, look.features)
+                collector.add(look.sighting, path, named, look.features, home)
         except Unreadable as error:
             collector.refuse(path, "unreadable", error.cause)

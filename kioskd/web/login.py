@@ -26,6 +26,8 @@ _HASHER = PasswordHasher(parallelism=1)  # One lane leaves the other cores to th
 def set_password(store: Store, password: str) -> None:
     if not SHORTEST <= len(password) <= LONGEST:
         raise UsageError(f"a password has {SHORTEST} to {LONGEST} characters")
+    if not password.isprintable():  # It could not be typed into the login page.
+        raise UsageError("the password has an invisible character, or is not UTF-8")
     store.operators.set_password_hash(_HASHER.hash(_composed(password)))
     store.audit.record(Entry(kind="password", actor=actor()))
 

@@ -131,6 +131,9 @@ def test_a_folder_gives_its_pictures_in_order_and_no_strays(tmp_path, monkeypatc
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "in" / name).touch()
     (tmp_path / "in" / "sub" / "loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in" / "up").symlink_to(tmp_path)
+    (tmp_path / "outside.png").touch()
+    os.mkfifo(tmp_path / "in" / "pipe.png")
     assert find_media(["./in", "gone.png"]) == ["./in/2.png", "./in/10.JPG", "./in/sub/a.MOV", "gone.png"]
     with pytest.raises(Unreadable, match="no images or videos"):
         (tmp_path / "empty").mkdir()

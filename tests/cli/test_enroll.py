@@ -102,7 +102,14 @@ def test_colour_and_infrared_stand_side_by_side(tmp_path, who):
 
 
 @pytest.mark.parametrize(
-    "names", [("left/a.png", "right/a.png"), ("L/a.png", "R/a.png"), ("a_Left.png", "a-right 2.png")]
+    "names",
+    [
+        ("left/a.png", "right/a.png"),
+        ("L/a.png", "R/a.png"),
+        ("a_Left.png", "a-right 2.png"),
+        ("LeftEye.PNG", "07_R.png"),
+        ("left/2030/a.png", "Right eye/2030/a.png"),
+    ],
 )
 def test_the_side_is_read_from_the_path(tmp_path, who, names):
     for person, name in enumerate(names, 1):
@@ -118,6 +125,14 @@ def test_both_eyes_of_a_face_are_enrolled_and_not_those_of_the_next(tmp_path, wh
     assert [who(person) for person in (1, 2, 3, 4)] == [("ada", "right"), ("ada", "left"), None, None]
 
 
+def test_two_peoples_folders_never_give_one_name_an_eye_of_each(tmp_path, who):
+    for place, (person, shots) in {"a/left": (1, 3), "a/right": (2, 1), "b/left": (3, 1), "b/right": (4, 2)}.items():
+        folder(tmp_path / "unpacked/all" / place, person, range(shots))
+    assert "several people" in kioskd("enroll", "--tree", tmp_path / "unpacked").err
+    assert enroll("ada", tmp_path / "unpacked")["eyes"] == {"left": 3, "right": 1}
+    assert [who(person) for person in (2, 4)] == [("ada", "right"), None]
+
+
 def test_no_gate_trusts_a_labelled_frame(tmp_path):
     pictures = folder(folder(tmp_path / "left", 1, [0, 1]), 2, [0])
     assert enroll("ada", pictures)["eyes"] == {"left": 2}
@@ -130,6 +145,7 @@ def test_a_tree_enrols_all_it_can_and_lists_the_rest(tmp_path, who):
         folder(tree / place, person, [0, 1])
     (tree / "empty").mkdir()
     (tree / "notes.txt").touch()
+    (tree / "cy.jpg").touch()
     outcome = kioskd("enroll", "--tree", tree, "--json")
     assert outcome.status == 1
     assert {result["person"]: result["enrolled"] for result in outcome.results} == {
@@ -139,7 +155,9 @@ def test_a_tree_enrols_all_it_can_and_lists_the_rest(tmp_path, who):
         "empty": 0,
     }
     assert who(3) == ("bob", "right")
+    assert "no person's folder: cy.jpg" in outcome.err
     assert "one person's eyes" in kioskd("enroll", "--tree", tree / "ada").err
+    assert "one person's eyes" in kioskd("enroll", "--tree", folder(tmp_path / "short/L", 1, [0]).parent).err
 
 
 def test_two_folders_with_one_name_are_not_merged(tmp_path, who):
@@ -187,11 +205,13 @@ def test_beside_a_daemon_its_camera_is_borrowed(tmp_path):
         assert camera.connections == connections
 
 
-def test_a_damaged_template_stops_no_enrolment_and_replace_mends_it(ada, tmp_path, who):
+def test_one_persons_damaged_data_stops_nobody_else_and_replace_mends_it(ada, tmp_path, who):
     with open_store(load_settings()) as store, store.home.local.write() as tx:
         tx.run("UPDATE templates SET sealed = zeroblob(99)")
-    assert "--replace" in kioskd("identify", save(tmp_path / "a.png", still(1))).err
+        tx.run("UPDATE records SET sealed = zeroblob(99)")
     assert enroll("bob", folder(tmp_path / "bob", 2))["eyes"] == {"first": 3}
+    outcome = kioskd("identify", save(tmp_path / "a.png", still(2, 7)))
+    assert (outcome.status, "accept bob" in outcome.out, "--replace" in outcome.err) == (0, True, True)
     assert enroll("Ada", tmp_path / "ada", "--replace", "--eye", "left")["eyes"] == {"left": 3}
     assert (who(1), who(2)) == (("Ada", "left"), ("bob", "first"))
 

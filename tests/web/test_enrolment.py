@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 import pytest
 
-from kioskd.enrolment.collector import Collector
+from kioskd.enrolment.collector import SIDES, Collector
+from kioskd.enrolment.guide import Guide
 from kioskd.mcs.recogniser import Recogniser
 from kioskd.synthetic.shots import clip, portrait
 from kioskd.vision.segment import Segmenter
 from kioskd.web.api import enrol
-from kioskd.web.enrolment.guide import Guide
 from tests.web.sites import next_message
 
 ORDER = {"name": "ada", "consent": "signed form 7"}
@@ -40,7 +40,7 @@ def png(person, shot):
 
 
 def test_the_guide_waits_for_the_other_eye():
-    guide = Guide(Collector(Recogniser()), None)
+    guide = Guide(Collector(Recogniser()), SIDES)
     for person, asked, missing in [(1, "enrol_left", ["right"]), (1, "enrol_right", ["right"]), (2, "enrol_right", [])]:
         assert guide.progress()["ask"] == asked
         for sighting in sightings(frames(person)):
@@ -51,7 +51,7 @@ def test_the_guide_waits_for_the_other_eye():
 
 
 def test_the_guide_takes_both_eyes_at_once_when_the_camera_sees_both():
-    guide = Guide(Collector(Recogniser()), None)
+    guide = Guide(Collector(Recogniser()), SIDES)
     for sighting in sightings(map(np.hstack, zip(frames(1), frames(2), strict=True))):
         guide.see(sighting)
     assert (guide.missing, guide.progress()["ask"]) == ([], "enrol_both")

@@ -8,19 +8,21 @@ from typing import Any
 
 import msgspec
 
-from kioskd.enrolment.collector import Collector
+from kioskd.enrolment.collector import SIDES, Collector
+from kioskd.enrolment.guide import Guide
 from kioskd.enrolment.registrar import Registrar
 from kioskd.errors import KioskError, UsageError
 from kioskd.mcs.recogniser import Recogniser
 from kioskd.settings import Settings
 from kioskd.store import open_store
 from kioskd.vision.types import Sighting
-from kioskd.web.enrolment.guide import Guide
 from kioskd.web.enrolment.messages import Job, read
 
 
 def enrol(job: Job, say: Callable[[dict[str, Any]], None]) -> None:
     settings, order = Settings(**job.settings), job.order
+    if job.folder:
+        os.nice(10)  # The door is still deciding.
     recogniser = Recogniser(settings.decision.method, settings.decision.filters)
     collector = Collector(recogniser)
     with open_store(settings) as store:
@@ -30,13 +32,12 @@ def enrol(job: Job, say: Callable[[dict[str, Any]], None]) -> None:
             from kioskd.enrolment.sources import collect_files
             from kioskd.pipeline.inline import Pipeline
 
-            os.nice(10)  # The door is still deciding.
             os.chdir(job.folder)  # Reports then name the files as the operator knows them.
             if not (files := sorted(os.listdir())):  # noqa: PTH208
                 raise UsageError("the upload holds no file")
             collect_files(collector, Pipeline(recogniser), files, order.eye)
         else:
-            guide = Guide(collector, order.eye)
+            guide = Guide(collector, [order.eye] if order.eye else SIDES)
             while guide.missing:
                 say({"type": "progress", **guide.progress()})
                 guide.see(read(sys.stdin.buffer, Sighting))
