@@ -5,49 +5,62 @@ from collections.abc import Sequence
 import numpy as np
 
 from kioskd.arrays import Array
-from kioskd.features.surround import edge_cells
+from kioskd.features.surround import edge_cells, mirrored
 from kioskd.vision.types import Record
 
-_KEPT = (16, 24)
-"""The middle cells. Neighbours say much the same, so a template keeps one in three."""
-_SAMPLED = np.nonzero(np.indices(_KEPT).sum(axis=0) % 3 == 0)
-_REACH = (3, 5)
+_KEPT = (14, 20)
+"""The middle cells. Neighbours say much the same, so a template keeps one in four."""
+_ROWS, _COLUMNS = np.nonzero((np.arange(_KEPT[1]) + 2 * np.arange(_KEPT[0])[:, None]) % 4 == 0)
+_DOWN, _ACROSS = np.mgrid[-1:2, -3:4].reshape(2, -1, 1)
 """Cells by which a glance may move the iris, and so the crop, against the lids."""
 _FRAMES = 3
 """Kept apart, since a lid raised in one frame and lowered in another averages to nothing."""
 _COMMON_SHARE = 0.85
+_BLANK = 127**2
+"""Added to each side's energy, so that a few cells cannot agree well."""
 
 
 class SurroundExpert:
     """Correlates edge directions at the best shift, after taking out what the compared eyes have in common."""
 
-    version = "surround-2"
+    version = "surround-3"
 
     def extract(self, record: Record) -> Array:
-        cells = edge_cells(record.surround)
-        margins = [
-            (reach - (size - kept) // 2,) * 2 for reach, size, kept in zip(_REACH, cells.shape, _KEPT, strict=False)
-        ]
-        return np.pad(np.rint(cells * 127).astype(np.int8), [*margins, (0, 0)])
+        levels: Array = np.rint(edge_cells(record.surround) * 127)
+        return levels.astype(np.int8)
 
     def enrol(self, features: Sequence[Array], turns: Sequence[int]) -> Array:
-        shifted = [_shifts(features[frame]) for frame in np.linspace(0, len(features) - 1, _FRAMES).round().astype(int)]
-        return np.stack([each[len(each) // 2] for each in shifted]).astype(np.int8)
+        frames = np.linspace(0, len(features) - 1, _FRAMES).round().astype(int)
+        return np.stack([_shifted(features[frame])[len(_DOWN) // 2] for frame in frames])
 
     def compare(self, probe: Array, templates: Array, turns: Array) -> Array:
-        ours, theirs = _shifts(probe), templates.astype(np.float32).reshape(len(templates) * _FRAMES, -1)
-        common = np.full(len(theirs), _COMMON_SHARE / len(theirs), np.float32) @ theirs
-        ours -= common * (ours != 0)
-        theirs -= common * (theirs != 0)
-        lengths = np.sqrt(np.vecdot(ours, ours)[:, None] * np.vecdot(theirs, theirs))
-        by_frame = (ours @ theirs.T / np.where(lengths > 0, lengths, np.nan)).max(axis=0).reshape(-1, _FRAMES)
+        """Only over the cells that both frames show, since a close one shows less than a distant one.
+
+        A person's two eyes are nearly mirror images, so the probe is tried both ways round.
+        """
+        ours = np.concatenate([_shifted(probe), _shifted(mirrored(probe))]).astype(np.float32, order="C")
+        theirs = templates.reshape(-1, *templates.shape[2:]).astype(np.float32)
+        we_show, they_show = (np.minimum(_energy(cells), 1) for cells in (ours, theirs))
+        common = _COMMON_SHARE * theirs.sum(axis=0) / np.maximum(they_show.sum(axis=0), 1)
+        for cells, shown in ((ours, we_show), (theirs, they_show)):
+            cells -= common
+            cells *= shown[:, None]
+        products = ours.reshape(len(ours), -1) @ theirs.reshape(len(theirs), -1).T
+        lengths = np.sqrt((_energy(ours) @ they_show.T + _BLANK) * (we_show @ _energy(theirs).T + _BLANK))
+        by_frame = np.where(they_show @ we_show.any(axis=0), (products / lengths).max(axis=0), np.nan)
+        by_frame = by_frame.reshape(-1, _FRAMES)
         similarity: Array = (by_frame.max(axis=1) + by_frame.mean(axis=1)) / 2
         return similarity
 
 
-def _shifts(features: Array) -> Array:
-    """The sampled cells at each shift, as (shifts, values)."""
-    width = features.shape[1]
-    corners = (np.arange(2 * _REACH[0] + 1)[:, None] * width + np.arange(2 * _REACH[1] + 1)).reshape(-1, 1)
-    cells: Array = features.reshape(-1, features.shape[2]).take(corners + _SAMPLED[0] * width + _SAMPLED[1], axis=0)
-    return cells.reshape(len(corners), -1).astype(np.float32)
+def _shifted(cells: Array) -> Array:
+    """The kept cells at each shift, as (shifts, directions, cells)."""
+    top, left = ((size - kept) // 2 for size, kept in zip(cells.shape, _KEPT, strict=False))
+    places = (top + _ROWS + _DOWN) * cells.shape[1] + left + _COLUMNS + _ACROSS
+    shifted: Array = cells.reshape(-1, cells.shape[2]).take(places, axis=0)
+    return shifted.mT
+
+
+def _energy(cells: Array) -> Array:
+    energy: Array = np.einsum("ndc,ndc->nc", cells, cells)
+    return energy
