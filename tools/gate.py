@@ -56,8 +56,9 @@ def draw_curves(results: list[tuple[dict[str, float], bool]], path: Path) -> Non
     missed = np.array([miss for _, miss in results])
     values = np.array([[quality[limit.measure] for quality, _ in results] for limit in LIMITS])
     admitted = np.array([[limit.admits(value) for value in row] for limit, row in zip(LIMITS, values, strict=True)])
-    figure = Figure((11, 6.6), layout="constrained")
-    for index, (limit, axes) in enumerate(zip(LIMITS, figure.subplots(3, 4, sharey=True).flat, strict=True)):
+    figure = Figure((12, 6.6), layout="constrained")
+    for index, limit in enumerate(LIMITS):
+        axes = figure.add_subplot(3, -(-len(LIMITS) // 3), index + 1)
         others = np.delete(admitted, index, axis=0).all(axis=0)
         ours = values[index, others]
         trials = np.linspace(*np.percentile(ours, (0, 60) if limit.is_least else (40, 99.9)), 60)

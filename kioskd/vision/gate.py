@@ -29,6 +29,7 @@ LIMITS = (
     Limit("dilation", AT_MOST, 0.75, "dilated"),
     Limit("defocus", AT_MOST, 2.5, "out_of_focus"),
     Limit("motion_blur", AT_MOST, 2.8, "motion_blur"),
+    Limit("streak", AT_MOST, 1.9, "motion_blur"),
     Limit("pupil_contrast", AT_LEAST, 0.015, "low_contrast"),
     Limit("texture", AT_LEAST, 0.7, "no_texture"),
 )

@@ -8,7 +8,7 @@ import numpy as np
 from kioskd.arrays import Array, Image
 from kioskd.vision.networks import CLOSE_UP_RADIUS, CLOSE_UP_SIDE
 from kioskd.vision.trace import Tracing
-from kioskd.vision.types import SURELY_VISIBLE, CloseUp, Ellipse, Record
+from kioskd.vision.types import HIGHLIGHT, SURELY_VISIBLE, CloseUp, Ellipse, Record
 
 _MIDDLE = slice(CLOSE_UP_SIDE // 2 - 48, CLOSE_UP_SIDE // 2 + 48)
 _FINE, _COARSE = 0.6, 1.7
@@ -30,11 +30,13 @@ def measure(image: Image, tracing: Tracing, record: Record) -> dict[str, float]:
     opening = close_up.opening[_MIDDLE, _MIDDLE] > 127
     from_iris, from_pupil = _radii(close_up, iris), _radii(close_up, tracing.pupil)
     inside = _well_inside(close_up, width, height)
-    blurs = _blurs(grey, opening & (from_iris < 0.85) & inside)
+    fine, coarse = _slopes(grey, opening & (from_iris < 0.85) & inside)
+    blurs = _blurs(fine, coarse)
     if max(blurs) > _BLUR_THAT_HIDES_FIBRES and _shows_fibres(sheet, record.mask, brightness):
         blurs = [min(blur, _BLUR_THAT_HIDES_FIBRES) for blur in blurs]
     iris_grey = _quantile(_levels(grey, visible), 0.5)
     pupil_red = _quantile(_levels(tracing.red[_MIDDLE, _MIDDLE], (from_pupil < 0.9) & opening), 0.2)
+    ring_levels = _levels(grey, opening & (from_iris < 0.9) & (from_pupil > 1.1))
     sclera_grey = _quantile(_levels(grey, (from_iris > 1.08) & opening), 0.5)
     return {
         "iris_size": record.diameter,
@@ -45,11 +47,12 @@ def measure(image: Image, tracing: Tracing, record: Record) -> dict[str, float]:
         "dilation": record.dilation,
         "light": _quantile(_levels(close_up.grey, close_up.grey > 0), 0.95),
         "brightness": brightness,
-        "burnt": 1 - float(min(levels[244], _levels(grey, opening & (from_iris < 0.9) & (from_pupil > 1.1))[244])),
+        "burnt": 1 - float(min(levels[HIGHLIGHT], ring_levels[HIGHLIGHT])),
         "pupil_contrast": (brightness - pupil_red) / (brightness + pupil_red + 20),
         "sclera_contrast": (sclera_grey - iris_grey) / (sclera_grey + iris_grey + 20),
         "defocus": min(blurs),
         "motion_blur": max(blurs),
+        "streak": _streak(fine - coarse),
         "texture": _texture(sheet, record.mask, grey, visible) / (brightness + 10) * 100,
     }
 
@@ -80,17 +83,27 @@ def _quantile(levels: Array, share: float) -> float:
     return float(np.searchsorted(levels, share))
 
 
-def _blurs(grey: Image, where: Array) -> list[float]:
+def _slopes(grey: Image, where: Array) -> list[Array]:
+    """The (2, n) gradients at these pixels, after a fine and after a coarse blur."""
+    pixels = np.sqrt(grey, dtype=np.float32)
+    return [
+        np.array([cv2.Sobel(smooth, -1, x, 1 - x, ksize=1)[where] for x in (1, 0)])
+        for smooth in (cv2.GaussianBlur(pixels, (0, 0), sigma) for sigma in (_FINE, _COARSE))
+    ]
+
+
+def _streak(detail: Array) -> float:
+    """How many times stronger fine detail is in one direction than across it. A smeared glint keeps sharp ends."""
+    least, most = np.linalg.eigvalsh(detail @ detail.T).tolist()
+    return math.sqrt((most + 1e-3) / (abs(least) + 1e-3))
+
+
+def _blurs(fine: Array, coarse: Array) -> list[float]:
     """The blur in four directions, as a Gaussian's sigma in percent of the iris's radius.
 
     More blur takes much from a sharp edge's slope and little from a soft one's. Only edges count, so that neither
     noise nor the amount of pattern that this iris happens to have passes for focus.
     """
-    pixels = np.sqrt(grey, dtype=np.float32)
-    fine, coarse = (
-        np.stack([cv2.Sobel(smooth, -1, x, 1 - x, ksize=1)[where] for x in (1, 0)])
-        for smooth in (cv2.GaussianBlur(pixels, (0, 0), sigma) for sigma in (_FINE, _COARSE))
-    )
     steepness = np.square(coarse).sum(axis=0)
     edges = steepness * len(steepness) >= steepness.sum()
     slopes = (np.square(_DIRECTIONS @ each.compress(edges, axis=1)) for each in (fine, coarse))

@@ -11,12 +11,11 @@ from kioskd.arrays import Array, Image
 from kioskd.vision.networks import CLOSE_UP_RADIUS, CLOSE_UP_SIDE, infer
 from kioskd.vision.refine import refine_limbus
 from kioskd.vision.scaling import in_colour, view
-from kioskd.vision.types import CloseUp, Ellipse
+from kioskd.vision.types import HIGHLIGHT, CloseUp, Ellipse
 
 _MOST_PASSES = 5
 _LEAST_SHARPNESS, _SURE = 0.8, 0.975
 """A map fills its ellipse only as far as the network is sure where the limbus is."""
-_HIGHLIGHT = 244
 
 
 class Tracing(Struct, frozen=True):
@@ -62,7 +61,7 @@ def _settle(image: Image, guess: Ellipse) -> Tracing | None:
         return None
     opening, visible = (255 * maps[2:]).astype(np.uint8)
     grey = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)
-    visible[cv2.dilate(grey, np.ones((2, 2), np.uint8)) > _HIGHLIGHT] = 0
+    visible[cv2.dilate(grey, np.ones((2, 2), np.uint8)) > HIGHLIGHT] = 0
     return Tracing(
         pupil, iris, CloseUp(left, top, scale, grey, opening, visible), cv2.extractChannel(colour, 2), sharpness
     )

@@ -10,6 +10,8 @@ from kioskd.vision.refusals import Refusal
 
 SURELY_VISIBLE = 160
 """The level of `CloseUp.visible` above which a pixel is taken for iris."""
+HIGHLIGHT = 244
+"""The grey level above which a pixel is burnt out."""
 
 
 class Ellipse(Struct, frozen=True):

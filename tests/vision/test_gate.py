@@ -45,6 +45,12 @@ def test_a_poor_frame_is_refused_for_its_own_reason(changes, reason):
     assert refusal.prompt
 
 
+@pytest.mark.parametrize("person", range(4))
+@pytest.mark.parametrize("kernel", [np.ones((1, 15)), np.ones((15, 1)), np.eye(11)], ids=["across", "down", "slanted"])
+def test_a_shaken_small_iris_is_refused(person, kernel):
+    assert segment(cv2.filter2D(posed(person, radius=50), -1, kernel / kernel.sum())).refusal
+
+
 @pytest.mark.parametrize("person", range(6))
 def test_a_shut_eye_is_refused(person):
     assert segment(posed(person, openness=0)).refusal
