@@ -45,21 +45,16 @@ def block_statistics(planes: Array, block: int, shifts: Sequence[int]) -> Array:
     Returns (shifts, columns, n, 2, rows).
     """
     count, height, width = planes.shape
-    rows, columns = height // block, width // block
-    stacked = planes.reshape(count * height, width)
-    statistics = np.empty((len(shifts), 2, count * rows, columns), np.float32)
+    # With a block's pixels on the first axes, every sum runs over long rows.
+    sliced = np.ascontiguousarray(planes.reshape(-1, block, width).transpose(1, 2, 0))
+    places = np.arange(width).reshape(-1, block).T
+    share = np.full(block**2, block**-2, np.float32)
+    statistics = np.empty((len(shifts), 2, planes.size // block**2), np.float32)
     for (mean, deviation), shift in zip(statistics, shifts, strict=True):
-        rolled = np.roll(stacked, -shift, axis=1) if shift else stacked
-        mean[:] = _block_means(rolled, block)
-        spread = rolled.reshape(-1, block, width) - np.repeat(mean, block, axis=1)[:, None]
-        deviation[:] = _block_means(np.abs(spread, out=spread).reshape(-1, width), block)
-    return statistics.reshape(len(shifts), 2, count, rows, columns).transpose(0, 4, 2, 1, 3)
-
-
-def _block_means(plane: Array, block: int) -> Array:
-    share = np.full(block, 1 / block, np.float32)
-    means: Array = (share @ plane.reshape(-1, block, plane.shape[1])).reshape(-1, block) @ share
-    return means.reshape(len(plane) // block, -1)
+        pixels = sliced.take(places + shift, axis=1, mode="wrap").reshape(block**2, -1)
+        pixels -= np.matmul(share, pixels, out=mean)
+        np.matmul(share, np.abs(pixels, out=pixels), out=deviation)
+    return statistics.reshape(len(shifts), 2, width // block, count, height // block).transpose(0, 2, 3, 1, 4)
 
 
 class RingSheet:
@@ -82,6 +77,6 @@ class RingSheet:
         responses = np.stack([cv2.filter2D(plane, -1, k)[:, margin:-margin] for k in kernels for plane in wrapped])
         statistics = block_statistics(responses, self.block, shifts).reshape(len(shifts) * AROUND, -1, ROWS)
         if self.visible is not None:
-            shown = np.stack([_block_means(np.roll(self.visible, -shift, axis=1), self.block).T for shift in shifts])
+            shown = block_statistics(self.visible[None], self.block, shifts)[:, :, 0, 0]
             statistics = centred(statistics, shown.reshape(-1, 1, ROWS) ** 2)
         return statistics.reshape(len(shifts), AROUND, len(filters), -1, ROWS)

@@ -94,7 +94,6 @@ class Gallery:
         return self._opinions(features, np.arange(len(self)), np.ones(len(self), bool))
 
     def _opinions(self, features: Features, rows: Array, cohort: Array) -> Opinions:
-        """`rows` must be in order."""
         templates = _gather(self._templates, rows).view(self._recogniser.layout)[:, 0]
         _, tilts = code.scan(features, _gather(self._sketches, rows))
         turns, comparable = code.sheet_turns(tilts), templates["infrared"] == features["infrared"]
@@ -118,5 +117,4 @@ class Gallery:
 
 
 def _gather(blocks: list[Array], rows: Array) -> Array:
-    numbers, places = np.divmod(rows, _BLOCK)
-    return np.concatenate([blocks[number][places[numbers == number]] for number in np.unique(numbers).tolist()])
+    return np.array([blocks[row // _BLOCK][row % _BLOCK] for row in rows.tolist()])

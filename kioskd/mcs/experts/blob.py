@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from kioskd.arrays import Array
 from kioskd.features.blob import blobs
@@ -43,9 +42,8 @@ class BlobExpert:
     def compare(self, probe: Array, templates: Array, turns: Array) -> Array:
         """(1 − 2 × distance) × √(share of the bits compared), so that little overlap cannot give a high score."""
         columns = self.shape[1]
-        twice = np.concatenate([probe, probe], axis=1).reshape(2, -1)
-        rolls = sliding_window_view(twice, probe[0].size, axis=1)[:, :: probe.shape[2]]
-        bits, shown = np.ascontiguousarray(rolls[:, self._steps(turns) % columns]).view(np.uint64)
+        rolled = probe.take(self._steps(turns)[:, None] + np.arange(columns), axis=1, mode="wrap")
+        bits, shown = rolled.reshape(2, len(templates), probe[0].size).view(np.uint64)
         theirs = np.ascontiguousarray(templates).reshape(len(templates), 2, probe[0].size).view(np.uint64)
         shown &= theirs[:, 1]
         compared = np.bitwise_count(shown).sum(axis=1, dtype=np.float32)

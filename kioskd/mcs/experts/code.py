@@ -27,6 +27,7 @@ SKETCH_SHAPE = (2, _VALUES // 64)
 
 _TURNS = np.arange(-22, 23, 2)
 """Columns of the code by which a head may tilt: 31° either way."""
+_TURNED = _TURNS[:, None] % _PHASES * _KEPT[0] + (_TURNS[:, None] // _PHASES + np.arange(_KEPT[0])) % _KEPT[0]
 _SLIPS = np.arange(-3, 4)
 _SLIP_COSTS = (0.06 * _SLIPS**2).astype(np.float32)
 _FRAGILE = 8
@@ -56,15 +57,15 @@ def extract(record: Record) -> dict[str, Array]:
     # Half a row inward and outward.
     inward, outward = kept.copy(), kept + code[:, 1::2]
     inward[:, 1:] += code[:, 1:-1:2]
-    rows = np.stack([_as_long(inward, kept), kept, _as_long(outward, kept)])
+    rows = np.array([_as_long(inward, kept), kept, _as_long(outward, kept)])
     phases = _quantise(rows).reshape(3, CHANNELS, _KEPT[1], _KEPT[0], _PHASES).transpose(0, 4, 3, 2, 1)
-    phases = np.tile(phases.reshape(3, _PHASES, _VALUES), 2)
-    turned = np.stack([_window(phases[1], turn) for turn in _TURNS.tolist()])
+    phases = phases.reshape(3, _PHASES, _VALUES)
     return {
-        "code.phases": phases,
-        "code.sketches": sketch(turned),
-        "code.energies": _energy(turned),
-        "code.redundancy": np.array([_redundancy(phases[1, 0, :_VALUES])], np.float32),
+        "code.phases": np.concatenate([phases, phases], axis=2),
+        # A column of the code is one word of the sketch.
+        "code.sketches": np.ascontiguousarray(_at_each_turn(sketch(phases[1]).mT).mT),
+        "code.energies": _at_each_turn(_energy(phases[1])).reshape(len(_TURNS), _CELLS),
+        "code.redundancy": np.array([_redundancy(phases[1, 0])], np.float32),
     }
 
 
@@ -145,12 +146,17 @@ def _window(phases: Array, turn: int) -> Array:
     return phases[turn % _PHASES, first : first + _VALUES]
 
 
+def _at_each_turn(phases: Array) -> Array:
+    """From something for each phase and column, to (turns, columns, values)."""
+    return phases.reshape(_PHASES * _KEPT[0], -1).take(_TURNED, axis=0)
+
+
 def _as_long(values: Array, model: Array) -> Array:
     return values * np.float32(np.linalg.norm(model) / (np.linalg.norm(values) + 1e-6))
 
 
 def _quantise(values: Array) -> Array:
-    levels: Array = np.rint(np.clip(values, -1, 1) * 127)
+    levels: Array = np.rint(127 * values).clip(-127, 127)
     return levels.astype(np.int8)
 
 
