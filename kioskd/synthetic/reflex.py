@@ -1,13 +1,7 @@
-"""A pupil that answers light, and a still whose pupil can be made to move."""
+"""A pupil that answers light."""
 
 import math
 from dataclasses import dataclass, field
-
-import cv2
-import numpy as np
-
-from kioskd.arrays import Image
-from kioskd.vision.types import Ellipse
 
 IRIS_MM = 12.0
 _STEP = 0.005
@@ -50,13 +44,3 @@ class Reflex:
 
 def _muscle(diameter: float) -> float:
     return math.atanh((diameter - 4.9) / 3)
-
-
-def resize_pupil(still: Image, pupil: Ellipse, iris: Ellipse, factor: float) -> Image:
-    """The same picture with its pupil `factor` times as wide, and the iris stretched to suit."""
-    y, x = np.indices(still.shape[:2], dtype=np.float32)
-    x, y = x - pupil.x, y - pupil.y
-    radius = np.hypot(x, y) + 1e-6
-    source = np.interp(radius, [0, pupil.radius * factor, iris.radius, 1e5], [0, pupil.radius, iris.radius, 1e5])
-    scale = (source / radius).astype(np.float32)
-    return cv2.remap(still, pupil.x + x * scale, pupil.y + y * scale, cv2.INTER_LINEAR)

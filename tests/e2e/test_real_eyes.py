@@ -7,7 +7,6 @@ import pytest
 
 from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
-from kioskd.synthetic.reflex import resize_pupil
 from kioskd.synthetic.shots import write_video
 from kioskd.vision.segment import Segmenter
 from tests.brokers import Mosquitto, Subscriber, wait_for
@@ -15,6 +14,7 @@ from tests.cameras import MjpegCamera
 from tests.daemons import Daemon
 from tests.e2e.site import EVENT, Site
 from tests.needs import shared_data
+from tests.pupils import resize_pupil
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pytest
 from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
 from kioskd.synthetic.prints import TRICKS
-from kioskd.synthetic.reflex import resize_pupil
 from kioskd.synthetic.shots import clip, portrait
 from tests.needs import shared_data
+from tests.pupils import resize_pupil
 from tools.liveness import (
     SMALL,
     answering,
