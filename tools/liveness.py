@@ -1,9 +1,9 @@
 """Measures liveness through the door's own pipeline and visit.
 
-python tools/liveness.py attacks DIR...   simulated prints and screens of the eyes in DIR/<person>/<eye>/*
-python tools/liveness.py recordings DIR   the three eye recordings in DIR, from every start point before each event
-python tools/liveness.py rendered         rendered blinks, glances and pupil changes, at 10 to 60 frames a second
-python tools/liveness.py flash            rendered eyes that answer the flashes, and recordings that cannot
+python -m tools.liveness attacks DIR...   simulated prints and screens of the eyes in DIR/<person>/<eye>/*
+python -m tools.liveness recordings DIR   the three eye recordings in DIR, from every start point before each event
+python -m tools.liveness rendered         rendered blinks, glances and pupil changes, at 10 to 60 frames a second
+python -m tools.liveness flash            rendered eyes that answer the flashes, and recordings that cannot
 """
 
 import argparse
