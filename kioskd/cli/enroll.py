@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kioskd.actor import actor
 from kioskd.cli.common import Json, NoGate, describe, emit, note, progress, settings
 from kioskd.errors import KioskError, UsageError
 
@@ -84,7 +83,7 @@ def enroll(
         failures = 0
         for name, collector in progress(zip(people, collectors, strict=True), "People", len(people)):
             try:
-                enrolled = registrar.enrol(name, collector, mode, consent=consent, actor=actor())
+                enrolled = registrar.enrol(name, collector, mode, consent=consent)
             except KioskError as error:
                 failures += 1
                 _print_failure(name, error, as_json)

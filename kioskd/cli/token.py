@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kioskd.actor import actor
 from kioskd.cli.common import Json, emit, note, settings, table
 
 if TYPE_CHECKING:
@@ -55,4 +54,4 @@ def revoke(label: Label) -> None:
 def _audit(store: "Store", detail: str) -> None:
     from kioskd.store.audit import Entry
 
-    store.audit.record(Entry(kind="token", actor=actor(), detail=detail))
+    store.audit.record(Entry(kind="token", detail=detail))

@@ -53,7 +53,7 @@ class Registrar:
         return person.name if person else name
 
     def enrol(
-        self, name: str, collector: Collector, mode: Mode = "new", *, consent: str = "", actor: str = "cli"
+        self, name: str, collector: Collector, mode: Mode = "new", *, consent: str = "", actor: str | None = None
     ) -> Enrolled:
         """All or nothing. Raises KioskError; NotEnrolled also lists the frames refused."""
         with self._alone():
@@ -116,7 +116,7 @@ class Registrar:
             yield gallery
             return
         # No door matches a damaged template, and enrolling that person again is the cure.
-        templates = self._store.eyes.templates(self._recogniser, skip_damaged=True)
+        templates = self._store.eyes.templates(self._recogniser)
         while chunk := list(islice(templates, CHUNK)):
             gallery = Gallery(self._recogniser)
             for template in chunk:

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import math
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from kioskd.store.audit import Entry
 from kioskd.web import login
-from kioskd.web.context import ACTOR, CONTEXT
+from kioskd.web.context import ACTOR, ARRIVED, CONTEXT
 from kioskd.web.exchange import body, reply
 from kioskd.web.guards import is_private
 from kioskd.web.threads import off_loop
@@ -56,6 +57,7 @@ async def actor_of(request: web.Request) -> str | None:
 @web.middleware
 async def require_operator(request: web.Request, handler: Handler) -> web.StreamResponse:
     if request.path.startswith("/api/"):
+        request[ARRIVED] = monotonic()
         if not (actor := await actor_of(request)):
             raise web.HTTPUnauthorized(text="log in, or send a token", headers={hdrs.WWW_AUTHENTICATE: "Bearer"})
         request[ACTOR] = actor

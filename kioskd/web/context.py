@@ -35,3 +35,5 @@ class Context:
 CONTEXT = web.AppKey("context", Context)
 ACTOR = web.RequestKey("actor", str)
 """Who the audit log names for this request's changes."""
+ARRIVED = web.RequestKey("arrived", float)
+"""On the monotonic clock, before the wait for its login to be checked."""

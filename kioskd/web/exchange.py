@@ -1,7 +1,6 @@
 """Typed requests in, JSON out. Every failure is {"error": "one line"}."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -62,10 +61,9 @@ async def download(request: web.Request, filename: str, rows: Iterator[str]) -> 
     response = web.StreamResponse(headers={hdrs.CONTENT_DISPOSITION: f'attachment; filename="{filename}"'})
     response.content_type, response.charset = "text/csv", "utf-8"
     await response.prepare(request)
-    with suppress(ConnectionError):
-        while chunk:
-            await response.write(chunk)
-            chunk = await off_loop(take)
+    while chunk:
+        await response.write(chunk)
+        chunk = await off_loop(take)
     return response
 
 
@@ -73,15 +71,22 @@ async def download(request: web.Request, filename: str, rows: Iterator[str]) -> 
 async def explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except web.HTTPError as error:
+    except (web.HTTPError, KioskError, OSError) as error:
+        if not request.writer.output_size:
+            return _explained(request, error)
+        # Half an answer has gone: only a broken connection can tell the client that the rest will not come.
+        if request.transport:
+            request.transport.abort()
+        return web.Response()
+
+
+def _explained(request: web.Request, error: web.HTTPError | KioskError | OSError) -> web.Response:
+    if isinstance(error, web.HTTPError):
         response = reply({"error": error.text}, error.status)
         response.headers.extend((name, value) for name, value in error.headers.items() if name != hdrs.CONTENT_TYPE)
         return response
-    except KioskError as error:
+    if isinstance(error, KioskError):
         status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
         return reply({"error": redact(str(error))}, status)
-    except OSError as error:
-        if request.writer.output_size:  # Half an answer has gone: only a broken connection can tell the client.
-            raise
-        structlog.get_logger().warning("request failed", path=request.path, error=error)
-        return reply({"error": error.strerror or "the request was cut off"}, 503)
+    structlog.get_logger().warning("request failed", path=request.path[:100], error=error)
+    return reply({"error": error.strerror or "the request was cut off"}, 503)

@@ -1,7 +1,6 @@
 """The WebSockets that carry prompts, outcomes and the preview to the screen and the console."""
 
 import asyncio
-from contextlib import suppress
 
 from aiohttp import WSCloseCode, web
 
@@ -41,8 +40,7 @@ async def live(request: web.Request) -> web.WebSocketResponse:
     ]
     try:
         done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
-        with suppress(ConnectionError):
-            await done.pop()
+        await done.pop()
     finally:
         context.sockets.discard(socket)
         for job in jobs:

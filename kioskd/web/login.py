@@ -9,7 +9,6 @@ from time import monotonic
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from kioskd.actor import actor
 from kioskd.errors import UsageError
 from kioskd.store import Store
 from kioskd.store.audit import Entry
@@ -29,7 +28,7 @@ def set_password(store: Store, password: str) -> None:
     if not password.isprintable():  # It could not be typed into the login page.
         raise UsageError("the password has an invisible character, or is not UTF-8")
     store.operators.set_password_hash(_HASHER.hash(_composed(password)))
-    store.audit.record(Entry(kind="password", actor=actor()))
+    store.audit.record(Entry(kind="password"))
 
 
 def verify(password_hash: str, password: str) -> bool:

@@ -1,5 +1,6 @@
 """Puts the routes together, and starts and stops the server."""
 
+import logging
 import os
 import ssl
 from collections.abc import AsyncIterator
@@ -7,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
 
 from kioskd.errors import KioskError, UsageError
 from kioskd.settings import Settings
@@ -21,6 +23,11 @@ from kioskd.web.preview import Pictures
 
 LOOPBACK = "127.0.0.1"
 STATIC = Path(__file__).with_name("static")
+
+# aiohttp would log a request that it cannot parse with the line at fault, which may be the one with a token.
+logging.getLogger("aiohttp.server").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
 
 routes = web.RouteTableDef()
 routes.static("/static", STATIC)

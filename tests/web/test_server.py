@@ -1,6 +1,8 @@
+import asyncio
 import datetime
 import ipaddress
 import ssl
+import time
 
 import aiohttp
 import pytest
@@ -10,6 +12,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from kioskd.errors import KioskError, UsageError
 from kioskd.settings import load_settings
+from kioskd.store import roster
+from kioskd.store.errors import StoreError
+from kioskd.web.api import door
 from kioskd.web.kiosk import Check
 from kioskd.web.login import set_password
 from tests.needs import free_port
@@ -127,3 +132,29 @@ def test_unsafe_or_mistyped_settings_are_refused(tmp_path, text, message):
     (config := tmp_path / "kioskd.toml").write_text(text)
     with pytest.raises(UsageError, match=message):
         load_settings(config)
+
+
+async def test_a_token_in_a_malformed_request_stays_out_of_the_log(site, caplog):
+    reader, writer = await asyncio.open_connection(*site.url.removeprefix("http://").split(":"))
+    writer.write(b"GET /api/people HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer hunter2\r\r\n\r\n")
+    assert b" 400 " in await reader.read()
+    writer.close()
+    assert "hunter2" not in caplog.text
+
+
+async def test_an_export_that_fails_halfway_is_cut_off_and_nothing_is_added(site, monkeypatch):
+    def rows(_):
+        yield from ["ada\r\n"] * 600
+        raise StoreError("the disk has gone")
+
+    monkeypatch.setattr(roster, "export_roster", rows)
+    answer = await site.client.get("/api/people.csv", headers=site.bearer)
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await answer.read()
+
+
+async def test_an_unlock_that_waited_for_the_store_is_not_sent(site, monkeypatch):
+    monkeypatch.setattr(door, "LATE_SECONDS", 0.05)
+    monkeypatch.setattr(site.store.operators, "token_label", lambda _: time.sleep(0.1) or "tests")
+    assert (await site.api("POST", "/api/unlock"))[0] == 409
+    assert not site.kiosk.unlocks

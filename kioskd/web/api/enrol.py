@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -39,7 +39,7 @@ async def from_camera(request: web.Request) -> web.StreamResponse:
         await response.prepare(request)
         await response.write(msgspec.json.encode(message) + b"\n")
 
-    with _alone(context), suppress(ConnectionError):
+    with _alone(context):
         try:
             async with started(context.settings, order, request[ACTOR]) as helper:
                 step = await helper.receive()
@@ -50,8 +50,8 @@ async def from_camera(request: web.Request) -> web.StreamResponse:
                             await tell(step)
                             await helper.send(await anext(sightings))
                             step = await helper.receive()
-                    context.announce_enrolment("enrol_done")
-                    await tell(step)
+                        context.announce_enrolment("enrol_done")
+                        await tell(step)
                     await asyncio.sleep(STEP_BACK_SECONDS)
                 context.announce_enrolment(None)
                 await tell(await helper.receive())
@@ -112,5 +112,5 @@ async def _save_files(request: web.Request, folder: Path) -> None:
                     size += await off_loop(file.write, chunk)
                 else:
                     raise web.HTTPRequestEntityTooLarge(MOST_BYTES, size, text=too_much)
-    except (ValueError, HttpProcessingError) as error:
+    except (ValueError, RuntimeError, HttpProcessingError) as error:
         raise UsageError(f"the upload is damaged: {error}") from None

@@ -15,7 +15,7 @@ export async function send(method, path, { query, body, signal } = {}) {
     headers: { "X-CSRF-Token": csrf },
     body: raw ? body : JSON.stringify(body),
   }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The kiosk does not answer.");
+    throw error.name === "AbortError" ? error : new Error("The kiosk does not answer.");
   });
   if (response.ok) return response;
   if (response.status === 401) location.reload(); // Shows the login, and leaves nothing of the session on the page.

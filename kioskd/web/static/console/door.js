@@ -7,6 +7,7 @@ import { details, label } from "./entries.js";
 
 const STATES = { ok: ["In service", "good"], warning: ["In service, with warnings", "warn"], down: ["Out of service", "bad"] };
 const EVENTS = 9;
+const UNLOCK_MS = 5000; // A request that the browser still holds by then must not open the door later.
 const fetchEvents = newest("/api/audit");
 
 /** The screen's words, by key. */
@@ -63,7 +64,7 @@ export function listen() {
 }
 
 onClick($("unlock"), async () => {
-  await call("POST", "/api/unlock");
+  await call("POST", "/api/unlock", { signal: AbortSignal.timeout(UNLOCK_MS) });
   toast("Unlock sent.");
 });
 
