@@ -6,7 +6,7 @@ import logging
 import socket
 import ssl
 import struct
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Collection
 from typing import Any, TypeVar
 
 import aiomqtt
@@ -19,6 +19,7 @@ LOOPBACK = "127.0.0.1"
 ANSWER_SECONDS = 3.0
 KEEPALIVE_SECONDS = 5
 RETRANSMIT_MILLISECONDS = 1000
+SUBSCRIPTION_REFUSED = 0x80
 
 T = TypeVar("T")
 
@@ -36,6 +37,12 @@ class Client(aiomqtt.Client):
     async def round_trip(self) -> None:
         # Every broker answers this, whatever its ACL, and no subscriber sees it.
         await self.unsubscribe("kioskd/heartbeat")
+
+    async def subscribe_to(self, topics: Collection[str], qos: int) -> str | None:
+        """Says which of them the broker refused, if any. aiomqtt takes a refusal for an answer like any other."""
+        answers = await self.subscribe([(topic, qos) for topic in topics])
+        refused = sorted(topic for topic, answer in zip(topics, answers, strict=True) if answer == SUBSCRIPTION_REFUSED)
+        return f"the broker refuses a subscription to {', '.join(refused)}: check its ACL" if refused else None
 
     def send_now(self, topic: str, payload: bytes | str) -> bool:
         """QoS 0, handed to the kernel before this returns. If it cannot be, the connection ends."""
@@ -60,6 +67,13 @@ class Client(aiomqtt.Client):
             self._client.disconnect()
             self._client.loop_write()
 
+    def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # With no linger the kernel drops unsent bytes when the socket closes, even on kill -9.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        give_up_after(RETRANSMIT_MILLISECONDS, sock)
+        super()._on_socket_open(client, userdata, sock)
+
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         # aiomqtt's version would watch a socket that `send_now` has since emptied, or `abort` closed.
         def watch() -> None:
@@ -72,6 +86,12 @@ class Client(aiomqtt.Client):
         # aiomqtt uses asyncio.wait_for, which can swallow a cancellation before Python 3.12.
         async with asyncio.timeout(timeout or self.timeout):
             return await fut
+
+
+def give_up_after(milliseconds: int, connection: socket.socket) -> None:
+    """The kernel ends the connection when the peer leaves bytes unacknowledged for this long."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
 
 
 def address(mqtt: MqttSettings) -> str:
@@ -87,13 +107,6 @@ async def connect(
 ) -> AsyncIterator[Client]:
     """A clean session. Every failure, in connecting or later, comes out as a KioskError."""
     username, password = login or (mqtt.username or None, mqtt.password.get_secret_value() if mqtt.password else None)
-    options = [
-        (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-        # With no linger the kernel drops unsent bytes when the socket closes, even on kill -9.
-        (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)),
-    ]
-    if hasattr(socket, "TCP_USER_TIMEOUT"):
-        options.append((socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, RETRANSMIT_MILLISECONDS))
     client = Client(
         mqtt.host or LOOPBACK,
         mqtt.port,
@@ -106,7 +119,6 @@ async def connect(
         keepalive=KEEPALIVE_SECONDS,
         max_queued_incoming_messages=10_000,
         tls_context=await asyncio.to_thread(_tls_context, mqtt) if mqtt.tls else None,
-        socket_options=options,  # type: ignore[arg-type]
     )
     client._client.connect_timeout = ANSWER_SECONDS
 

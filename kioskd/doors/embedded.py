@@ -5,7 +5,6 @@ import contextlib
 import hmac
 import logging
 import secrets
-import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +15,14 @@ from amqtt.contexts import Action
 from amqtt.plugins.base import BaseAuthPlugin, BaseTopicPlugin
 from amqtt.session import Session
 
-from kioskd.doors.client import LOOPBACK
+from kioskd.doors.client import LOOPBACK, give_up_after
 from kioskd.doors.topics import REPLAY
 from kioskd.settings.mqtt import MqttSettings, is_loopback
 
 MAX_PACKET_BYTES = 65_536
 MAX_CLIENTS = 200
+LOGIN_SECONDS = 5.0
+RETRANSMIT_MILLISECONDS = 2000
 CLOSING_SECONDS = 1.0
 
 
@@ -31,7 +32,6 @@ class EmbeddedBroker:
         self.mqtt = mqtt
         self.login = owner, secrets.token_hex(32)
         self._open_topics = open_topics
-        self._refused_id = secrets.token_hex(16)
         self._clients: dict[asyncio.StreamWriter, asyncio.Task[Any] | None] = {}
 
     async def start(self) -> None:
@@ -63,14 +63,17 @@ class EmbeddedBroker:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._clients[writer] = asyncio.current_task()
+        watched = _Reader(reader, writer.transport)
         try:
-            if len(self._clients) <= MAX_CLIENTS:
-                writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                # amqtt raises whatever a malformed packet happens to cause. It costs only that client its connection.
-                with contextlib.suppress(Exception):
-                    await self._broker.external_connected(_Reader(reader), StreamWriterAdapter(writer), "default")
+            # amqtt raises whatever a malformed packet happens to cause. It costs only that client its connection.
+            with contextlib.suppress(Exception):
+                # Or a relay that drops off the network would be handed the unlock whenever it came back.
+                give_up_after(RETRANSMIT_MILLISECONDS, writer.get_extra_info("socket"))
+                if len(self._clients) <= MAX_CLIENTS:
+                    await self._broker.external_connected(watched, StreamWriterAdapter(writer), "default")
         finally:
             del self._clients[writer]
+            watched.allow_silence(0)
             writer.close()
 
     def admit(self, session: Session) -> bool:
@@ -80,10 +83,11 @@ class EmbeddedBroker:
         else:
             admitted = is_loopback(session.remote_address or "") or _holds(session, site_login)
         # Under an id that nobody knows, a session cannot be taken over, or resumed with an old unlock still in it.
-        session.client_id = secrets.token_hex(16) if admitted else self._refused_id
+        session.client_id = secrets.token_hex(16)
         session.clean_session = True
-        # amqtt publishes a will without asking the topic filter.
-        session.will_flag = session.will_flag and self.may_publish(session, session.will_topic or "")
+        # amqtt publishes a will without looking at its topic.
+        topic = session.will_topic or ""
+        session.will_flag = session.will_flag and self.may_publish(session, topic) and not set(topic) & set("#+")
         return admitted
 
     def may_publish(self, session: Session, topic: str) -> bool:
@@ -118,14 +122,41 @@ class Gate(BaseAuthPlugin, BaseTopicPlugin):  # type: ignore[misc]
 
 
 class _Reader(StreamReaderAdapter):  # type: ignore[misc]
+    """Drops a client that sends too much at once, or nothing for too long. amqtt does neither."""
+
+    def __init__(self, reader: asyncio.StreamReader, transport: asyncio.WriteTransport) -> None:
+        super().__init__(reader)
+        self._drop = transport.abort
+        self._patience = 0.0
+        self._timer = asyncio.get_running_loop().call_later(LOGIN_SECONDS, self._drop)
+
+    def allow_silence(self, seconds: float) -> None:
+        """0 is for good."""
+        self._patience = seconds
+        self._timer.cancel()
+        if seconds:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._drop)
+
     async def read(self, n: int = -1) -> bytes:
         if n > MAX_PACKET_BYTES:
             raise ValueError("packet too large")
-        data: bytes = await super().read(n)
+        try:
+            data: bytes = await super().read(n)
+        except TimeoutError:  # the kernel's, which amqtt would take for its own and read again without end
+            raise ConnectionResetError from None
+        if self._patience:
+            self.allow_silence(self._patience)
         return data
 
 
 class _Broker(Broker):  # type: ignore[misc]
+    async def _handle_client_session(self, reader: _Reader, writer: Any, session: Session, *rest: Any) -> None:
+        reader.allow_silence(1.5 * session.keep_alive)  # MQTT-3.1.2-24
+        try:
+            await super()._handle_client_session(reader, writer, session, *rest)
+        finally:
+            await self._cleanup_session(session.client_id)  # amqtt keeps one that it refused or cut off
+
     async def flush(self) -> None:
         """Wait until what was published has reached the subscribers."""
         while True:

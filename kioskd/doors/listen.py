@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 import aiomqtt
 
 from kioskd.doors.client import UnreachableError, connect
+from kioskd.errors import KioskError
 from kioskd.settings.mqtt import MqttSettings
 
 RETRY_SECONDS = 0.2
@@ -14,12 +15,13 @@ RETRY_SECONDS = 0.2
 async def listen(
     mqtt: MqttSettings, *topics: str, on_change: Callable[[str | None], None] = lambda _: None
 ) -> AsyncGenerator[aiomqtt.Message]:
-    """`on_change` gets None once subscribed, and the reason when the broker is lost. A refused login raises."""
+    """`on_change` gets None once subscribed, and the reason when the broker is lost. A refusal raises."""
     problem = None
     while True:
         try:
             async with connect(mqtt) as client:
-                await client.subscribe([(topic, 1) for topic in topics])
+                if refusal := await client.subscribe_to(topics, qos=1):
+                    raise KioskError(refusal)
                 on_change(problem := None)
                 async for message in client.messages:
                     yield message

@@ -7,6 +7,7 @@ import pytest
 from amqtt.session import Session
 from paho.mqtt import client as paho
 
+from kioskd.doors import embedded
 from kioskd.doors.embedded import EmbeddedBroker
 from kioskd.doors.hosting import OWNER
 from kioskd.doors.link import Link
@@ -34,6 +35,44 @@ async def client(mqtt, *arguments, **options):
         yield subscriber
     finally:
         await asyncio.to_thread(subscriber.__exit__)
+
+
+async def raw_relay(mqtt, topic, keepalive):
+    """Subscribed, and from then on as silent as a device that has lost its network."""
+    relay, loop = socket.socket(), asyncio.get_running_loop()
+    relay.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+    relay.connect(("127.0.0.1", mqtt.port))
+    relay.sendall(b"\x10\x0d\0\4MQTT\4\2" + bytes([0, keepalive]) + b"\0\1a")
+    relay.sendall(bytes([0x82, 5 + len(topic), 0, 1, 0, len(topic)]) + topic.encode() + b"\0")
+    relay.setblocking(False)
+    answers = b""
+    while len(answers) < 9:
+        answers += await loop.sock_recv(relay, 9)
+    return relay
+
+
+async def test_what_a_relay_does_not_take_is_dropped_with_its_connection(mqtt, tmp_path, monkeypatch):
+    async with linked(mqtt, tmp_path) as link:
+        monkeypatch.setattr(embedded, "RETRANSMIT_MILLISECONDS", 100)
+        with await raw_relay(mqtt, "kioskd/main/#", keepalive=0) as relay:
+            link._client.send_now("kioskd/main/filler", b"x" * 60_000)
+            assert (await link.announce(visit())).unlocked
+            await until(lambda: len(link._hosting._broker._clients) == 1)
+            received = b""
+            with contextlib.suppress(ConnectionResetError):
+                while part := await asyncio.get_running_loop().sock_recv(relay, 65_536):
+                    received += part
+        assert b"filler" in received and UNLOCK.encode() not in received
+        assert (await link.announce(visit())).unlocked
+
+
+async def test_silent_clients_lose_their_places(mqtt, tmp_path, monkeypatch):
+    async with linked(mqtt, tmp_path) as link:
+        broker = link._hosting._broker
+        with await raw_relay(mqtt, UNLOCK, keepalive=1):
+            monkeypatch.setattr(embedded, "LOGIN_SECONDS", 0.1)
+            with socket.create_connection(("127.0.0.1", mqtt.port)):
+                await until(lambda: len(broker._clients) == len(broker._broker.sessions) == 1)
 
 
 async def test_any_local_client_hears_the_door_up_to_its_last_word(mqtt, tmp_path):
