@@ -16,7 +16,7 @@ class Confirmations:
 
     def expect(self, door: DoorSettings, unlock_id: str) -> None:
         timer = asyncio.get_running_loop().call_later(door.confirm_seconds, self._settle, unlock_id, False)
-        self._expected[unlock_id] = re.compile(door.fill(door.confirm, unlock_id)), timer
+        self._expected[unlock_id] = re.compile(door.fill(door.confirm, unlock_id, re.escape)), timer
 
     def hear(self, answer: bytes) -> None:
         text = answer[:MAX_ANSWER_BYTES].decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 from typing import Any, Literal, Self
@@ -26,10 +27,10 @@ class DoorSettings(Section):
     confirm: str = Field("", description="A regular expression found in an answer that means the door opened.")
     confirm_seconds: float = Field(10, gt=0, le=60, description="How long the controller has to answer.")
 
-    def fill(self, template: str, unlock_id: str = "") -> str:
+    def fill(self, template: str, unlock_id: str = "", quote: Callable[[str], str] = str) -> str:
         """A person's name is no placeholder, so nothing typed at enrolment can reach a command."""
         values = {"device": self.device, "door": self.id, "id": unlock_id, "seconds": self.open_seconds}
-        return Template(template).safe_substitute(values)
+        return Template(template).safe_substitute({name: quote(str(value)) for name, value in values.items()})
 
     @field_validator("id")
     @classmethod
@@ -46,7 +47,7 @@ class DoorSettings(Section):
         name = str(given["controller"]).strip().lower()
         if name not in PRESETS:
             raise ValueError(f"controller must be one of {', '.join(PRESETS)}")
-        return given | {key: given.get(key) or value for key, value in PRESETS[name].items()}
+        return given | {key: value for key, value in PRESETS[name].items() if given.get(key, "") == ""}
 
     @model_validator(mode="after")
     def _check_controller(self) -> Self:
@@ -61,11 +62,16 @@ class DoorSettings(Section):
             raise ValueError(f"${min(unknown)} is not one of $device, $door, $id and $seconds (write $$ for a $)")
         if ("device" in used) != bool(self.device):
             raise ValueError("controller and device go together")
+        if "id" in Template(self.confirm_topic).get_identifiers():
+            raise ValueError("confirm_topic is subscribed to before any unlock, so it cannot hold $id")
         for topic in (self.fill(self.topic), self.fill(self.confirm_topic)):
+            # The embedded broker lets any client publish to confirm_topic.
+            if re.fullmatch(r"kioskd/[^/]+/(unlock|event|card|status)", topic):
+                raise ValueError(f"{topic} is kioskd's own topic: give the controller another")
             if "#" in topic or "+" in topic or not topic.isprintable() or len(topic) > 256:
                 raise ValueError("a controller's topic has at most 256 printable characters, and no # or +")
         try:
-            re.compile(self.fill(self.confirm))
-        except re.error as error:
+            re.compile(self.fill(self.confirm, "0", re.escape))
+        except (re.error, OverflowError) as error:
             raise ValueError(f"confirm is no regular expression: {error}") from None
         return self

@@ -29,7 +29,7 @@ DEVICES = {
         "shellyplus1-a8/rpc",
         SHELLY,
         "kioskd-main/rpc",
-        json.dumps({"id": ID, "src": "shellyplus1-a8", "dst": "kioskd-main", "result": {"was_on": False}}),
+        json.dumps({"id": ID, "src": "shellyplus1-a8", "dst": "kioskd-main", "result": {"was_on": False}}, indent=1),
         json.dumps({"id": ID, "error": {"code": -105, "message": "Bad id"}}),
     ),
     ("zigbee2mqtt", "Front door"): (
@@ -74,6 +74,15 @@ async def test_silence_is_a_fault_and_a_retained_answer_is_silence(broker, heard
         heard.publish("gate/state", "open")
         await heard.until("kioskd/main/controller", 2)
         assert link.faults == {}
+
+
+async def test_placeholders_are_filled_in_the_topic_and_stay_text_in_the_pattern(broker, heard, tmp_path):
+    door = {"topic": "gate/$id", "payload": "1", "confirm_topic": "answer", "confirm": "$device open"}
+    async with linked(at(broker), tmp_path, door | {"device": "Front (left"}) as link:
+        await link.announce(visit(id=ID))
+        assert await heard.until(f"gate/{ID}") == ["1"]
+        heard.publish("answer", "Front (left open")
+        assert (await heard.until("kioskd/main/controller"))[0]["confirmed"]
 
 
 @given(st.binary())

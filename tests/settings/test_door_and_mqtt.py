@@ -19,6 +19,8 @@ LOGIN = {"username": "kiosk", "password": "sesame"}
         (DoorSettings, {"topic": "gate", "payload": "$person"}, "person is not one of"),
         (DoorSettings, {"topic": "gate", "payload": "1", "confirm_topic": "s", "confirm": "("}, "regular expression"),
         (DoorSettings, {"topic": "gate", "payload": "1", "confirm_topic": "gate", "confirm": "1"}, "must differ"),
+        (DoorSettings, {"topic": "gate", "payload": "1", "confirm_topic": "gate/$id", "confirm": "1"}, "cannot hold"),
+        (DoorSettings, {"topic": "g", "payload": "1", "confirm_topic": "kioskd/$door/unlock", "confirm": "1"}, "own"),
         (MqttSettings, {"host": "broker.example"} | LOGIN, "in clear"),
         (MqttSettings, {"host": "127.0.0.1.example"} | LOGIN, "in clear"),
         (MqttSettings, {"host": "mqtt://kiosk:sesame@broker.example"}, "alone"),
