@@ -20,6 +20,7 @@ COMMANDS = {
     "run": ("run", "Watch the camera and open the door."),
     "replay": ("run", "Run the daemon on recordings."),
     "unlock": ("run", "Have the running daemon open the door once."),
+    "reload": ("run", "Have the running daemon read its settings again."),
     "watch": ("watch", "Print events as they come."),
     "doctor": ("doctor", "Check the settings, camera, broker, clock and store."),
     "enroll": ("enroll", "Enrol a person from images, videos or the camera."),

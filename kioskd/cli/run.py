@@ -1,11 +1,12 @@
-"""run, replay and unlock."""
+"""run, replay, unlock and reload."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kioskd.actor import actor
-from kioskd.cli.common import Json, emit, note, settings
+from kioskd.cli.common import Json, emit, note, say, settings
 from kioskd.errors import KioskError
 
 if TYPE_CHECKING:
@@ -58,6 +59,15 @@ def unlock(as_json: Json = False) -> None:
     emit(asdict(unlocked), f"Unlock sent to door {unlocked.door}.", as_json)
 
 
+@app.command()
+def reload() -> None:
+    """Have the running daemon read its settings again. Says why if it cannot take them up."""
+    from kioskd.daemon.control import request_reload
+
+    request_reload(settings().state_dir)
+    say("Reloaded.")
+
+
 async def _replay(chosen: "Settings", videos: list[str], fast: bool, real_door: bool, as_json: bool) -> None:
     import asyncio
 
@@ -72,7 +82,7 @@ async def _replay(chosen: "Settings", videos: list[str], fast: bool, real_door: 
         await service.wait_for_broker()
         note(f"The screen is at {service.pages}")
         for path in videos:
-            service.gatekeeper.on_event = lambda event, path=path: _show(path, event, as_json)  # type: ignore[misc]
+            service.gatekeeper.on_event = partial(_show, path, real_door, as_json)
             before = service.intake.fates.copy()
             try:
                 await service.play(await asyncio.to_thread(read_video, path, chosen.camera), fast=fast)
@@ -88,8 +98,9 @@ async def _replay(chosen: "Settings", videos: list[str], fast: bool, real_door: 
         raise KioskError(f"{unreadable} of {len(videos)} recording(s) could not be replayed")
 
 
-def _show(path: str, event: "Event", as_json: bool) -> None:
+def _show(path: str, real_door: bool, as_json: bool, event: "Event") -> None:
     from msgspec import to_builtins
 
-    words = [f"{path}:", event.decision, event.person, f"({event.reason})", "unlocked" if event.unlocked else None]
+    opened = "unlocked" if real_door else "would unlock"
+    words = [f"{path}:", event.decision, event.person, f"({event.reason})", opened if event.unlocked else None]
     emit(to_builtins(event) | {"path": path}, " ".join(filter(None, words)), as_json)

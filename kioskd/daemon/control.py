@@ -17,7 +17,7 @@ from kioskd.errors import KioskError
 from kioskd.pipeline.sockets import short_name
 
 SOCKET = "control.sock"
-TIMEOUT = 5.0
+TIMEOUT, RELOAD_TIMEOUT = 5.0, 30.0
 LONGEST_LOAN = 60.0
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class NotRunning(KioskError):
 
 
 class Request(Struct, frozen=True):
-    command: Literal["status", "unlock", "frames"]
+    command: Literal["status", "unlock", "reload", "frames"]
     by: str = ""
 
 
@@ -40,7 +40,7 @@ class Status(Struct, frozen=True):
     pid: int
     door: str
     faults: dict[str, str]
-    """What is wrong now, by part: camera, view, broker, segment, features, decide, audit, site, clock."""
+    """What is wrong now, by part: docs/running.md lists them."""
     camera: dict[str, Any]
     """The mode that the camera really gives."""
     eyes: int
@@ -77,6 +77,12 @@ def request_unlock(state_dir: Path, by: str) -> Unlocked:
         return _read(replies, Unlocked)
 
 
+def request_reload(state_dir: Path) -> None:
+    """Raises KioskError if the daemon did not take up its settings."""
+    with _ask(state_dir, Request("reload"), RELOAD_TIMEOUT) as replies:
+        _read(replies, None)
+
+
 def borrow_frames(state_dir: Path) -> Iterator[tuple[float, Any]]:
     """The camera's newest frames, as (monotonic seconds, image), for up to LONGEST_LOAN.
 
@@ -94,9 +100,9 @@ def borrow_frames(state_dir: Path) -> Iterator[tuple[float, Any]]:
 
 
 @contextmanager
-def _ask(state_dir: Path, request: Request) -> Iterator[BufferedReader]:
+def _ask(state_dir: Path, request: Request, timeout: float = TIMEOUT) -> Iterator[BufferedReader]:
     with socket.socket(socket.AF_UNIX) as link:
-        link.settimeout(TIMEOUT)
+        link.settimeout(timeout)
         try:
             with short_name(state_dir) as folder:
                 link.connect(str(folder / SOCKET))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,30 +23,41 @@ FRAME_SECONDS = TIMEOUT - 1
 
 @asynccontextmanager
 async def serve_control(state_dir: Path, service: Service) -> AsyncIterator[None]:
+    answers: set[asyncio.Task[None]] = set()
+
+    # Given a coroutine, asyncio would leave it running at the end, and then log its cancellation as an error.
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        answers.add(answer := asyncio.create_task(_answer(service, reader, writer)))
+        answer.add_done_callback(answers.remove)
+
     with short_name(state_dir) as folder:
-        server = await asyncio.start_unix_server(partial(_answer, service), folder / SOCKET, limit=4096)
+        server = await asyncio.start_unix_server(accept, folder / SOCKET, limit=4096)
         try:
             (folder / SOCKET).chmod(0o600)
             yield
         finally:
             server.close()
+            for answer in answers:
+                answer.cancel()
             (folder / SOCKET).unlink(missing_ok=True)
 
 
 async def _answer(service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with closing(writer), suppress(OSError):  # a client that has left or stalled needs no answer
         try:
-            request = msgspec.json.decode(await asyncio.wait_for(reader.readline(), TIMEOUT), type=Request)
+            async with asyncio.timeout(TIMEOUT):
+                request = msgspec.json.decode(await reader.readline(), type=Request)
             if request.command == "status":
                 _reply(writer, Reply(result=service.status()))
             elif request.command == "unlock":
-                if reader.at_eof():  # it gave up while the daemon was held up, and nobody is waiting at the door
-                    return
                 event = await service.unlock(request.by)
                 _reply(writer, Reply(result=Unlocked(event.id, event.door, event.unlocked)))
+            elif request.command == "reload":
+                await service.reloader.reload()
+                _reply(writer, Reply())
             else:
                 await _lend_camera(service, reader, writer)
-        except (KioskError, ValueError, msgspec.DecodeError) as error:
+        except (KioskError, ValueError, RecursionError, msgspec.DecodeError) as error:
             _reply(writer, Reply(error=str(error)))
 
 
@@ -56,7 +66,8 @@ async def _lend_camera(service: Service, reader: asyncio.StreamReader, writer: a
         async with asyncio.timeout(LONGEST_LOAN):
             while not reader.at_eof():
                 try:
-                    frame = await asyncio.wait_for(frames.get(), FRAME_SECONDS)
+                    async with asyncio.timeout(FRAME_SECONDS):
+                        frame = await frames.get()
                 except TimeoutError:
                     raise KioskError(service.link.faults.get("camera", "the camera gives no frames")) from None
                 _reply(writer, Reply(result=FrameHeader(frame.time, frame.image.shape)))

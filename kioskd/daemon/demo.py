@@ -12,12 +12,13 @@ import numpy as np
 
 from kioskd.daemon import scenes
 from kioskd.daemon.launch import open_service
-from kioskd.daemon.service import Service, alongside
+from kioskd.daemon.service import Service
 from kioskd.doors.listen import listen
 from kioskd.doors.transcript import Transcript
 from kioskd.enrolment.collector import Collector
 from kioskd.enrolment.registrar import Registrar
 from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.mcs.recogniser import Recogniser
 from kioskd.settings import Settings
 from kioskd.settings.mqtt import MqttSettings

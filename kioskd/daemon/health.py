@@ -43,7 +43,7 @@ class Monitor:
         return {"ok": ok} | {part: check.detail or "ok" for part, check in checks.items()}
 
     async def keep_watching(self, upkeep: Upkeep, state_dir: Path) -> None:
-        offset, stepped = time.time() - time.monotonic(), 0.0
+        offset, stepped = _clock_offset(), 0.0
         while True:
             site, disk = await asyncio.to_thread(lambda: (upkeep.problem, _disk_problem(state_dir)))
             self._link.report("site", site)
@@ -51,7 +51,7 @@ class Monitor:
             now = time.monotonic()
             if now - self._runner.beat < BEAT_SECONDS:
                 notify("WATCHDOG=1")
-            step = time.time() - now - offset
+            step = _clock_offset() - offset
             offset += step
             if abs(step) > CLOCK_STEP:
                 stepped = now
@@ -67,6 +67,10 @@ class Monitor:
             if worker.restarts > self._restarts[stage]:
                 self._restarts[stage] = worker.restarts
                 self._feed.restarted(stage)
+
+
+def _clock_offset() -> float:
+    return time.time() - time.monotonic()
 
 
 def _disk_problem(state_dir: Path) -> str | None:

@@ -36,8 +36,8 @@ class Intake:
         self._irises: tuple[Ellipse, ...] = ()
         self._frames: asyncio.Queue[Frame] | None = None
         self._sightings: asyncio.Queue[Sighting] | None = None
-        self._returned = 0.0
-        self._revision = 0
+        self._since = 0.0
+        """Frames from before this belong to a loan or a source that is over."""
         runner.on_look, runner.on_lost = self._looked, lambda: self.count("dropped")
 
     def preview(self) -> Preview | None:
@@ -53,12 +53,15 @@ class Intake:
     async def consume(self, frames: Iterator[Frame], *, lossless: bool = False) -> None:
         """A frame is asked for only when the pipeline has room, so a source that keeps its newest has no backlog."""
         self._lookout, self._lossless = Lookout(), lossless
-        async for frame in in_thread(frames):
-            self.count("dropped", frame.skipped)
-            await self._take(frame)
-            await self._wait(lambda: self._runner.has_credit)
-        await self._wait(lambda: not self._runner.busy, STALE_SECONDS)
-        self._reception.end()
+        try:
+            async for frame in in_thread(frames):
+                self.count("dropped", frame.skipped)
+                await self._take(frame)
+                await self._wait(lambda: self._runner.has_credit)
+            await self._wait(lambda: not self._runner.busy, STALE_SECONDS)
+        finally:
+            self._since = monotonic()
+            self._reception.end()
 
     @contextmanager
     def frames(self) -> Iterator[asyncio.Queue[Frame]]:
@@ -88,7 +91,7 @@ class Intake:
             yield
         finally:
             self._frames = self._sightings = None
-            self._returned = monotonic()
+            self._since = monotonic()
             self._reception.prompt("idle")
 
     async def _take(self, frame: Frame) -> None:
@@ -105,7 +108,7 @@ class Intake:
         if refusal := check_frame(frame.image):
             self.count("idle")
             if await self._wait(lambda: not self._runner.busy):  # it must not overtake the frames before it
-                self._deliver(frame.time, Look(Sighting((), refusal)), frame.arrived)
+                self._deliver(frame.time, Look(Sighting((), refusal)), frame.arrived, revision=0)
         elif self._runner.has_credit:
             self._runner.submit(frame.time, Shot(frame.image, claim=self._reception.visits.claimed), frame.arrived)
         else:
@@ -128,16 +131,15 @@ class Intake:
         if age > STALE_SECONDS and not self._lossless:
             return self.count("dropped")
         self.count("analysed")
-        self._revision = envelope.revision
-        return self._deliver(envelope.time, envelope.body, monotonic() if self._lossless else arrived)
+        return self._deliver(envelope.time, envelope.body, arrived, envelope.revision)
 
-    def _deliver(self, time: float, look: Look, arrived: float) -> None:
+    def _deliver(self, time: float, look: Look, arrived: float, revision: int) -> None:
         self._irises = look.irises
         if self._sightings:
             _put_newest(self._sightings, look.sighting)
             self._reception.prompt(look.sighting.refusal.reason if look.sighting.refusal else "checking")
-        elif not self._frames and arrived >= self._returned:
-            self._reception.see(time, look, arrived, self._revision)
+        elif not self._frames and arrived >= self._since:
+            self._reception.see(time, look, monotonic() if self._lossless else arrived, revision)
 
 
 def _put_newest(queue: asyncio.Queue[T], item: T) -> None:

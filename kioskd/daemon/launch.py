@@ -16,8 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 import structlog
 
+from kioskd.daemon.control_server import serve_control
 from kioskd.daemon.notify import notify
 from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.pipeline.runner import run_stages
 from kioskd.settings import Settings
 from kioskd.store import open_store
@@ -44,11 +46,8 @@ async def run_daemon(settings: Settings, *, replay: bool) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
     with _only_daemon(settings.state_dir):
         async with open_service(settings, replay=replay, guest=False) as service:
-            from kioskd.daemon.control_server import serve_control
-            from kioskd.daemon.reload import keep_reloading
-            from kioskd.daemon.service import alongside
-
-            async with serve_control(settings.state_dir, service), alongside(keep_reloading(service, hangup)):
+            reloading = service.reloader.keep_obeying(hangup), service.reloader.keep_switching()
+            async with alongside(*reloading), serve_control(settings.state_dir, service):
                 structlog.get_logger().info(
                     "ready", door=settings.door.id, eyes=service.status().eyes, pages=service.pages
                 )

@@ -16,14 +16,14 @@ class Ledger:
     def __init__(self, store: Store, report: Callable[[str, str | None], None]) -> None:
         self._audit = store.audit
         self._report = report
-        self._backlog: deque[Callable[[], object]] = deque(maxlen=BACKLOG)
+        self._backlog: deque[Entry] = deque(maxlen=BACKLOG)
+        self._lock = asyncio.Lock()
 
     async def record(self, entry: Entry) -> bool:
         """Whether the entry is on the disk."""
-        return await self._write(lambda: self._audit.record(entry))
-
-    async def settle(self, entry_id: str, unlocked: bool) -> None:
-        await self._write(lambda: self._audit.settle(entry_id, unlocked))
+        async with self._lock:
+            self._backlog.append(entry)
+        return await self.flush()
 
     async def keep_retrying(self) -> None:
         while True:
@@ -31,18 +31,13 @@ class Ledger:
             await self.flush()
 
     async def flush(self) -> bool:
-        while self._backlog:
-            write = self._backlog[0]
-            try:
-                await asyncio.to_thread(write)
-            except (KioskError, OSError) as error:
-                self._report("store", f"the audit log cannot be written, so the door stays shut: {error}")
-                return False
-            if self._backlog and self._backlog[0] is write:  # two flushes may overlap; a repeated write does no harm
+        async with self._lock:
+            while self._backlog:
+                try:
+                    await asyncio.to_thread(self._audit.record, self._backlog[0])
+                except (KioskError, OSError) as error:
+                    self._report("store", f"the audit log cannot be written, so the door stays shut: {error}")
+                    return False
                 self._backlog.popleft()
         self._report("store", None)
         return True
-
-    async def _write(self, write: Callable[[], object]) -> bool:
-        self._backlog.append(write)
-        return await self.flush()

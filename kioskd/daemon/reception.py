@@ -31,9 +31,7 @@ class Reception:
 
     def see(self, time: float, look: Look, arrived: float, revision: int) -> None:
         self._now, self._arrived, self._revision = time, arrived, revision
-        eyes = zip(look.sighting.eyes, look.candidates, strict=True)
-        candidates = [None if eye.refusal else found for eye, found in eyes]
-        self._carry_out(self.visits.see(time, look.sighting, candidates, look.claim))
+        self._carry_out(self.visits.see(time, look.sighting, look.searched, look.claim))
 
     def end(self) -> None:
         self._carry_out(self.visits.end(self._now))

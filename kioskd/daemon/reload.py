@@ -1,56 +1,85 @@
 """Takes up changed settings without dropping the visit in progress."""
 
+from __future__ import annotations
+
 import asyncio
+from contextlib import suppress
 from time import monotonic, monotonic_ns
+from typing import TYPE_CHECKING
 
 import structlog
 
 from kioskd.camera.live import is_recording
 from kioskd.daemon.notify import notify
-from kioskd.daemon.service import Service
 from kioskd.errors import KioskError
 from kioskd.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from kioskd.daemon.service import Service
 
 VISIT_SECONDS = 30
 """How long a visit may put off a change to the camera or the decision."""
 
 
-async def keep_reloading(service: Service, asked: asyncio.Event) -> None:
-    while await asked.wait():
-        asked.clear()
-        notify("RELOADING=1", f"MONOTONIC_USEC={monotonic_ns() // 1000}")
-        try:
-            await _apply(service, await asyncio.to_thread(load_settings))
-        except KioskError as error:
-            service.link.report("settings", f"not reloaded: {error}")
-        else:
-            service.link.report("settings", None)
-            structlog.get_logger().info("reloaded")
-        notify("READY=1")
+class Reloader:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._lock, self._reloaded = asyncio.Lock(), asyncio.Event()
 
+    async def reload(self) -> None:
+        """Raises KioskError, and changes nothing, if the settings cannot be taken up."""
+        async with self._lock:
+            notify("RELOADING=1", f"MONOTONIC_USEC={monotonic_ns() // 1000}")
+            try:
+                await self._apply(await asyncio.to_thread(load_settings))
+            except KioskError as error:
+                self._service.link.report("settings", problem := f"not reloaded: {error}")
+                raise KioskError(problem) from None
+            else:
+                self._service.link.report("settings", None)
+                structlog.get_logger().info("reloaded")
+                self._reloaded.set()
+            finally:
+                notify("READY=1")
 
-async def _apply(service: Service, new: Settings) -> None:
-    old = service.settings
-    if changed := [name for name, value in _fixed(new).items() if value != _fixed(old)[name]]:
-        raise KioskError(f"a change to {', '.join(changed)} needs a restart")
-    service.settings = new
-    if (new.web, new.screen) != (old.web, old.screen):
-        try:
-            await service.serve_pages()
-        except KioskError:
-            service.settings = old
-            await service.serve_pages()
-            raise
-    service.gatekeeper.door = new.door
-    service.link.reconfigure(new.door, new.mqtt)
-    if (new.camera, new.decision, new.liveness) != (old.camera, old.decision, old.liveness):
-        deadline = monotonic() + VISIT_SECONDS
-        while service.reception.visits.active and monotonic() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        service.reception.end()
-        service.reception.configure(new)
-        if new.camera != old.camera and service.camera:
-            service.camera.close()
+    async def keep_obeying(self, hangup: asyncio.Event) -> None:
+        while await hangup.wait():
+            hangup.clear()
+            with suppress(KioskError):
+                await self.reload()
+
+    async def keep_switching(self) -> None:
+        """The part of each reload that waits for the visit in progress."""
+        service = self._service
+        old = service.settings
+        while await self._reloaded.wait():
+            deadline = monotonic() + VISIT_SECONDS
+            while service.reception.visits.active and monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            async with self._lock:
+                self._reloaded.clear()
+                new = service.settings
+            if (new.camera, new.decision, new.liveness) != (old.camera, old.decision, old.liveness):
+                service.reception.end()
+                service.reception.configure(new)
+            if new.camera != old.camera and service.camera:
+                service.camera.close()
+            old = new
+
+    async def _apply(self, new: Settings) -> None:
+        service = self._service
+        old = service.settings
+        if changed := [name for name, value in _fixed(new).items() if value != _fixed(old)[name]]:
+            raise KioskError(f"a change to {', '.join(changed)} needs a restart")
+        service.settings = new
+        if (new.web, new.screen) != (old.web, old.screen):
+            try:
+                await service.serve_pages()
+            except KioskError:
+                service.settings = old
+                await service.serve_pages()
+                raise
+        service.link.reconfigure(new.door, new.mqtt)
 
 
 def _fixed(settings: Settings) -> dict[str, object]:

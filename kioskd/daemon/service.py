@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from typing import Any
 
 from kioskd.arrays import Image
 from kioskd.camera.live import Camera, Health, is_recording
@@ -13,12 +12,14 @@ from kioskd.daemon.gatekeeper import Gatekeeper
 from kioskd.daemon.health import Monitor
 from kioskd.daemon.intake import Intake
 from kioskd.daemon.reception import Reception
+from kioskd.daemon.reload import Reloader
 from kioskd.daemon.sources import live, played
 from kioskd.doors.link import Link
+from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.pipeline.runner import Runner
 from kioskd.settings import Settings
 from kioskd.store import Store
-from kioskd.store.outbox import Outbox
 from kioskd.store.upkeep import Upkeep
 from kioskd.web.feed import Feed
 from kioskd.web.server import serve
@@ -29,7 +30,7 @@ FINISH_SECONDS = 5.0
 
 
 class Service:
-    """`replay` keeps unlocks from the real door. A `guest` runs beside the daemon, with an outbox of its own."""
+    """`replay` keeps unlocks from the real door. A `guest` runs beside the daemon, and keeps no event on disk."""
 
     def __init__(self, settings: Settings, store: Store, runner: Runner, *, replay: bool, guest: bool) -> None:
         self.settings, self.store, self.runner = settings, store, runner
@@ -37,20 +38,14 @@ class Service:
         self.feed = Feed()
         self._guest = guest
         self._cards: asyncio.Queue[str] = asyncio.Queue(8)
-        self._outbox = Outbox(None if guest else settings.state_dir / "outbox.db")
         self.link = Link(
-            settings.door,
-            settings.mqtt,
-            settings.state_dir,
-            outbox=self._outbox,
-            recording=replay,
-            guest=guest,
-            on_card=self._card_shown,
+            settings.door, settings.mqtt, settings.state_dir, recording=replay, guest=guest, on_card=self._card_shown
         )
-        self.gatekeeper = Gatekeeper(settings.door, store, self.link, self.feed, replay=replay)
+        self.gatekeeper = Gatekeeper(store, self.link, self.feed, replay=replay)
         self.reception = Reception(settings, self.gatekeeper, self.link, self.feed)
         self.intake = Intake(runner, self.reception, self.feed)
         self.monitor = Monitor(runner, self.link, self.feed, site=bool(settings.site.database_url))
+        self.reloader = Reloader(self)
         self.camera: Camera | None = None
         self._web = AsyncExitStack()
         self.preview, self.sightings = self.intake.preview, self.intake.sightings
@@ -58,9 +53,8 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On the way out, the visit in progress is concluded and its event sent."""
+        """On the way out, the last visit's event is sent."""
         async with AsyncExitStack() as stack:
-            stack.enter_context(closing(self._outbox))
             await stack.enter_async_context(self.link)
             await stack.enter_async_context(self._web)
             await self.serve_pages()
@@ -70,6 +64,7 @@ class Service:
             await self.runner.started()
             async with alongside(
                 self.gatekeeper.keep_deciding(),
+                self.gatekeeper.keep_turning(),
                 self.gatekeeper.ledger.keep_retrying(),
                 self.reception.keep_reading_cards(self._cards, self.store),
                 self.monitor.keep_watching(upkeep, self.settings.state_dir),
@@ -77,8 +72,6 @@ class Service:
                 try:
                     yield
                 finally:
-                    self.runner.on_look = lambda _envelope, _arrived: None
-                    self.reception.end()
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self.gatekeeper.finish(), FINISH_SECONDS)
 
@@ -109,8 +102,12 @@ class Service:
                     await loop.create_future()
 
     async def play(self, frames: Iterable[tuple[float, Image]], *, fast: bool) -> None:
-        """One recording, as a fresh visit. Returns once its events are made."""
-        await self.intake.consume(played(frames, fast=fast), lossless=fast)
+        """One recording, as a fresh visit. Its events are made before this returns, even with an error."""
+        try:
+            await self.intake.consume(played(frames, fast=fast), lossless=fast)
+        except KioskError:
+            await self.gatekeeper.finish()
+            raise
         await self.gatekeeper.finish()
 
     def status(self) -> Status:
@@ -135,18 +132,3 @@ class Service:
     def _card_shown(self, number: str) -> None:
         with suppress(asyncio.QueueFull):
             self._cards.put_nowait(number)
-
-
-@asynccontextmanager
-async def alongside(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
-    """Runs endless jobs until the block ends. One that fails ends the block with its error."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(job) for job in jobs]
-            try:
-                yield
-            finally:
-                for task in tasks:
-                    task.cancel()
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None

@@ -1,6 +1,7 @@
 """Events that the broker has not yet acknowledged."""
 
 import asyncio
+from pathlib import Path
 
 from kioskd.doors.health import Health
 from kioskd.errors import KioskError
@@ -12,12 +13,14 @@ MAX_EVENTS = 10_000
 class Backlog:
     """Sent from memory and mirrored in the outbox, so a full disk neither loses nor repeats an event."""
 
-    def __init__(self, outbox: Outbox | None, health: Health) -> None:
+    def __init__(self, path: Path | None, health: Health) -> None:
+        """With no `path` they are kept in memory only."""
         self.waiting: dict[bytes, str] = {}
         """Topics by payload, oldest first."""
-        self._outbox = outbox
+        self._outbox = Outbox(path) if path else None
         self._health = health
-        self._loaded = False
+        self._stored: set[bytes] | None = None
+        """What the outbox is known to hold. None until it has been read."""
         self._lock = asyncio.Lock()
 
     def add(self, topic: str, payload: bytes) -> None:
@@ -37,12 +40,18 @@ class Backlog:
             else:
                 self._health.report("outbox", None)
 
+    def close(self) -> None:
+        if self._outbox is not None:
+            self._outbox.close()
+
     async def _mirror(self, outbox: Outbox) -> None:
-        rows = await asyncio.to_thread(outbox.pending, MAX_EVENTS)
-        stored = {payload: topic for _, topic, payload in rows}
-        if not self._loaded:
-            self._loaded, self.waiting = True, stored | self.waiting
-        if done := [sequence for sequence, _, payload in rows if payload not in self.waiting]:
-            await asyncio.to_thread(outbox.done, *done)
-        for payload, topic in [item for item in self.waiting.items() if item[0] not in stored]:
+        if self._stored is None:
+            earlier = {payload: topic for _, topic, payload in await asyncio.to_thread(outbox.pending, MAX_EVENTS)}
+            self._stored, self.waiting = set(earlier), earlier | self.waiting
+        if sent := self._stored - self.waiting.keys():
+            rows = await asyncio.to_thread(outbox.pending, MAX_EVENTS)
+            await asyncio.to_thread(outbox.done, *(sequence for sequence, _, payload in rows if payload in sent))
+            self._stored -= sent
+        for payload, topic in [item for item in self.waiting.items() if item[0] not in self._stored]:
             await asyncio.to_thread(outbox.put, topic, payload)
+            self._stored.add(payload)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
 from collections import deque
 from collections.abc import Callable
@@ -22,9 +23,9 @@ from kioskd.doors.health import Health
 from kioskd.doors.hosting import Hosting
 from kioskd.doors.topics import LIVE, REPLAY
 from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.settings.door import DoorSettings
 from kioskd.settings.mqtt import MqttSettings
-from kioskd.store.outbox import Outbox
 
 UNLOCK_SECONDS = 1.0
 HEARTBEAT_SECONDS = 2.0
@@ -32,6 +33,8 @@ RETRY_SECONDS = 0.1, 1.0
 FLUSH_SECONDS = 5.0
 MAX_CARD_BYTES = 128
 MAX_NOTICES = 200
+BRIEF_SESSIONS = 4
+"""This many connections in a row that end before their first heartbeat are no outage."""
 
 log = structlog.get_logger()
 
@@ -48,23 +51,22 @@ class Link:
         mqtt: MqttSettings,
         state_dir: Path,
         *,
-        outbox: Outbox | None = None,
         recording: bool = False,
         guest: bool = False,
         on_card: Callable[[str], None] = lambda _: None,
     ) -> None:
         """A `recording` drives no controller. A `guest` runs beside the door's own daemon."""
-        self._door, self._mqtt = door, mqtt
+        self.door, self._mqtt = door, mqtt
         self._recording, self._guest = recording, guest
         self._on_card = on_card
         self._health = Health(lambda fault: self._notify("fault", fault))
-        self._backlog = Backlog(None if recording or guest else outbox, self._health)
+        self._backlog = Backlog(None if recording or guest else state_dir / "outbox.db", self._health)
         self._confirmations = Confirmations(self._confirmed)
         self._hosting = Hosting(state_dir, self._incoming_topics, recording=recording, guest=guest)
         self._client: Client | None = None
         self._notices: deque[tuple[str, bytes]] = deque(maxlen=MAX_NOTICES)
         self._prompt: str | None = None
-        self._unlocked: deque[str] = deque(maxlen=100)
+        self._brief = 0
         self._online, self._work, self._flushed, self._leave = (asyncio.Event() for _ in range(4))
         self._closing = False
         self.report = self._health.report
@@ -100,6 +102,7 @@ class Link:
         self._confirmations.forget()
         await self._hosting.stop()
         await self._backlog.save()
+        self._backlog.close()
 
     async def wait_connected(self, seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):
@@ -109,14 +112,17 @@ class Link:
 
     def reconfigure(self, door: DoorSettings, mqtt: MqttSettings) -> None:
         before = self._mqtt, self._incoming_topics()
-        self._door, self._mqtt = door, mqtt
+        self.door, self._mqtt = door, mqtt
         if before != (mqtt, self._incoming_topics()):
             self._leave.set()
 
-    async def announce(self, event: Event, *, unlock: bool = True) -> Event:
-        """Unlock on an accept, then publish the event. Returns it as published, once it would survive a restart."""
-        due = unlock and event.decision == "accept" and self._door.mode == "unlock"
-        event = msgspec.structs.replace(event, unlocked=due and await self._unlock(event))
+    async def announce(self, event: Event, *, deadline: float = math.inf) -> Event:
+        """Unlock on an accept, but not after the monotonic `deadline`; then publish the event.
+
+        Returns it as published, once it would survive a restart.
+        """
+        due = event.decision == "accept" and self.door.mode == "unlock"
+        event = msgspec.structs.replace(event, unlocked=due and await self._unlock(event, deadline))
         self._backlog.add(self._topic("event"), encode(event))
         self._wake()
         await self._backlog.save()
@@ -130,15 +136,15 @@ class Link:
         """Ask a lamp for light now."""
         self._signal("flash", {"v": 1, "seconds": round(seconds, 3)})
 
-    async def _unlock(self, event: Event) -> bool:
-        door, client, loop = self._door, self._client, asyncio.get_running_loop()
-        if client is None or self._leave.is_set() or event.id in self._unlocked:
+    async def _unlock(self, event: Event, deadline: float) -> bool:
+        door, client, loop = self.door, self._client, asyncio.get_running_loop()
+        if client is None or self._leave.is_set() or loop.time() > deadline:
             return False
-        self._unlocked.append(event.id)
         unlock = Unlock.after(event, expires_in=door.expires_seconds, seconds=door.open_seconds)
         if self._mqtt.signing_key:
             unlock = unlock.signed(self._mqtt.signing_key.get_secret_value())
-        deadline = loop.time() + min(UNLOCK_SECONDS, (unlock.expires - datetime.now(UTC)).total_seconds())
+        life = (unlock.expires - datetime.now(UTC)).total_seconds()
+        deadline = min(deadline, loop.time() + min(UNLOCK_SECONDS, life))
         try:
             # What is written to a stalled broker is delivered when it wakes, so first see that it is awake.
             async with asyncio.timeout_at(deadline):
@@ -149,7 +155,7 @@ class Link:
         if loop.time() > deadline or not client.send_now(self._topic("unlock"), encode(unlock)):
             return False
         if door.topic and not self._recording:
-            client.send_now(door.fill(door.topic), door.fill(door.payload, unlock.id))
+            client.send_now(door.fill(door.topic, unlock.id), door.fill(door.payload, unlock.id))
             if door.confirm:
                 self._confirmations.expect(door, unlock.id)
         return True
@@ -160,12 +166,12 @@ class Link:
         self.report("controller", None if confirmed else "the controller did not confirm the last unlock")
 
     def _topic(self, name: str) -> str:
-        return f"{REPLAY if self._recording else LIVE}/{self._door.id}/{name}"
+        return f"{REPLAY if self._recording else LIVE}/{self.door.id}/{name}"
 
     def _incoming_topics(self) -> set[str]:
         topics = {self._topic("card")}
-        if self._door.confirm and not self._recording:
-            topics.add(self._door.fill(self._door.confirm_topic))
+        if self.door.confirm and not self._recording:
+            topics.add(self.door.fill(self.door.confirm_topic))
         if self._mqtt.home_assistant and not (self._recording or self._guest):
             topics.add(discovery.BIRTH_TOPIC)
         return topics
@@ -201,31 +207,29 @@ class Link:
 
     async def _session(self) -> None:
         """One connection, until it fails or is asked to leave."""
-        mqtt, door = self._mqtt, self._door.id
+        mqtt, door = self._mqtt, self.door.id
         # A guest at the real door leaves the retained topics to the daemon that lives there.
         status = self._topic("status") if self._recording or not self._guest else None
         will = aiomqtt.Will(status, "offline", qos=1, retain=True) if status else None
         # With a lasting id, the broker drops our dead connection, and sends its will, before the new `online`.
         identifier = f"{REPLAY if self._recording else LIVE}-{door}" + self._guest * f"-{secrets.token_hex(4)}"
         async with connect(mqtt, identifier, will, await self._hosting.prepare(mqtt)) as client:
-            await client.subscribe([(topic, 0) for topic in self._incoming_topics()])
+            self._brief += 1
+            if self._brief > BRIEF_SESSIONS:
+                self.report("door.id", f"the broker keeps ending the connection: has another kiosk the id {door!r}?")
+            self.report("subscription", await client.subscribe_to(self._incoming_topics(), qos=0))
             if status:
                 await client.publish(status, "online", qos=1, retain=True)
             await self._introduce(client)
             self.report("broker", None)
-            jobs = self._beat(client), self._receive(client), self._deliver(client, bool(status)), self._leave.wait()
-            tasks = [asyncio.create_task(job) for job in jobs]
-            try:
-                self._client = client
-                self._online.set()
-                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                done.pop().result()
-            finally:
-                self._client = None
-                self._online.clear()
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+            async with alongside(self._beat(client), self._receive(client), self._deliver(client, bool(status))):
+                try:
+                    self._client = client
+                    self._online.set()
+                    await self._leave.wait()
+                finally:
+                    self._client = None
+                    self._online.clear()
             if status:
                 await client.publish(status, "offline", qos=1, retain=True)
             client.close()
@@ -234,12 +238,14 @@ class Link:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             await client.round_trip()
+            self._brief = 0
+            self.report("door.id", None)
             if "outbox" in self.faults:
                 self._wake()
 
     async def _introduce(self, client: Client) -> None:
         if discovery.BIRTH_TOPIC in self._incoming_topics():
-            for topic, entity in discovery.announcements(self._door.id).items():
+            for topic, entity in discovery.announcements(self.door.id).items():
                 await client.publish(topic, msgspec.json.encode(entity), qos=1, retain=True)
 
     async def _receive(self, client: Client) -> None:

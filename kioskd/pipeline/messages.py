@@ -47,6 +47,11 @@ class Look(Struct, frozen=True):
         """What to follow in the next frame."""
         return tuple(eye.iris for eye in self.sighting.eyes)
 
+    @property
+    def searched(self) -> list[tuple[Candidate, ...] | None]:
+        """`candidates` as a visit takes them: None for an eye that was not searched for."""
+        return [None if made is None else found for made, found in zip(self.features, self.candidates, strict=True)]
+
     def verdict(self, threshold: float) -> Verdict:
         """The decision on this frame alone, as for a still."""
         scored = sum(features is not None for features in self.features)

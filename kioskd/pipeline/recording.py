@@ -32,8 +32,7 @@ def _outputs(
     for seconds, look in pipeline.watch(frames, claim=claim):
         if claim:
             yield from visits.claim(seconds, claim)
-        searched = [None if made is None else found for made, found in zip(look.features, look.candidates, strict=True)]
-        yield from visits.see(seconds, look.sighting, searched, claim)
+        yield from visits.see(seconds, look.sighting, look.searched, claim)
     yield from visits.end(seconds)
 
 

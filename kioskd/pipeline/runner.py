@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from pydantic_core import to_jsonable_python
 
 from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.pipeline.hops import Socket, open_hops
 from kioskd.pipeline.messages import Envelope, Job, Look, Shot
 from kioskd.pipeline.sockets import short_name
@@ -81,16 +82,28 @@ class Runner:
             if monotonic() - self.beat >= BEAT_SECONDS and all(w.pulse.ready for w in self.workers.values()):
                 self._send(0.0, None)
 
-    def receive(self) -> None:
-        with suppress(zmq.Again):
-            while True:  # the socket's descriptor signals only a change, so it must be emptied
-                envelope = unpack(self._inbox.recv_multipart(zmq.NOBLOCK, copy=False), Envelope[Look])
-                self.beat = monotonic()
-                arrived = None if envelope.body is None else self._flying.pop(envelope.serial, None)
-                self._lose_up_to(envelope.serial)
-                if arrived is not None:
-                    self.on_look(envelope, arrived)
-                self._moved.set()
+    async def keep_receiving(self) -> None:
+        loop, stirred = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._inbox.fileno(), stirred.set)
+        try:
+            while True:
+                try:
+                    parts = self._inbox.recv_multipart(zmq.NOBLOCK, copy=False)
+                except zmq.Again:  # the descriptor signals only a change, so the socket is emptied before each wait
+                    stirred.clear()
+                    await stirred.wait()
+                else:
+                    self._receive(unpack(parts, Envelope[Look]))
+        finally:
+            loop.remove_reader(self._inbox.fileno())
+
+    def _receive(self, envelope: Envelope[Look]) -> None:
+        self.beat = monotonic()
+        arrived = None if envelope.body is None else self._flying.pop(envelope.serial, None)
+        self._lose_up_to(envelope.serial)
+        if arrived is not None:
+            self.on_look(envelope, arrived)
+        self._moved.set()
 
     def _send(self, time: float, shot: Shot | None) -> bool:
         self._serial += 1
@@ -116,21 +129,15 @@ class Runner:
 @asynccontextmanager
 async def run_stages(settings: Settings) -> AsyncIterator[Runner]:
     """Starts the workers without waiting for them, and leaves none behind."""
-    loop = asyncio.get_running_loop()
     with tempfile.TemporaryDirectory(prefix="kioskd-") as private, short_name(Path(private)) as folder:
         context: zmq.Context[Socket] = zmq.Context()
         inbox, outbox = open_hops(context, folder, "daemon", next(iter(STAGES)))
         runner = Runner(settings, Path(private), inbox, outbox)
-        loop.add_reader(inbox.fileno(), runner.receive)
-        runner.receive()
-        tasks = [loop.create_task(job) for job in (runner.keep_beating(), *(w.run() for w in runner.workers.values()))]
         try:
-            yield runner
+            supervisors = (worker.run() for worker in runner.workers.values())
+            async with alongside(runner.keep_receiving(), runner.keep_beating(), *supervisors):
+                yield runner
         finally:
-            loop.remove_reader(inbox.fileno())
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             context.destroy(linger=0)
 
 

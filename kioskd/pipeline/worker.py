@@ -20,7 +20,7 @@ import zmq
 from kioskd.errors import KioskError
 from kioskd.pipeline import stages
 from kioskd.pipeline.hops import open_hops
-from kioskd.pipeline.messages import Envelope, Job, Pulse
+from kioskd.pipeline.messages import Envelope, Job, Look, Probe, Pulse
 from kioskd.pipeline.sockets import short_name
 from kioskd.pipeline.wire import pack, unpack
 
@@ -110,9 +110,13 @@ class Worker:
             before, self.revision = self.revision, feed.revision
             return before != self.revision
 
+        def decide(_: float, probe: Probe) -> Look:
+            # The daemon has no use for what is in the features, and they are the larger part of a Look.
+            emptied = tuple(made and {} for made in probe.features)
+            return msgspec.structs.replace(stages.decide(gallery, probe), features=emptied)
+
         self.catch_up, self.state = catch_up, lambda: (len(gallery), feed.problem)
-        # The daemon has no use for the features, and they are the larger part of a Look.
-        return lambda _, probe: msgspec.structs.replace(stages.decide(gallery, probe), features=())
+        return decide
 
     def _recogniser(self) -> tuple[Recogniser, Features]:
         """Used once, so that the first visitor waits for nothing to load."""

@@ -1,11 +1,19 @@
 """The parts of a running door that cannot be reached from outside its process."""
 
+import asyncio
+import json
 import time
 from time import monotonic
 
+import pytest
+
 from kioskd.access.visit_types import Outcome
-from kioskd.daemon import health
+from kioskd.daemon import health, scenes
+from kioskd.daemon.control import SOCKET
+from kioskd.daemon.control_server import serve_control
 from kioskd.daemon.launch import open_service
+from kioskd.errors import KioskError
+from kioskd.pipeline.sockets import short_name
 from kioskd.settings import Settings
 from tests.brokers import until
 from tests.e2e.site import enrol
@@ -24,6 +32,26 @@ async def test_late_or_outdated_accepts_open_nothing_and_the_clock_and_disk_are_
         service.gatekeeper.take(accept, monotonic(), 0)  # matched against eyes from before her enrolment
         await service.gatekeeper.finish()
         assert [(e.reason, e.unlocked) for e in events] == [("match", True), ("match", False), ("not_allowed", False)]
+
+        def broken_off():
+            yield from ((index / scenes.FPS, frame) for index, frame in enumerate(scenes.live_eye(2, 0.5)))
+            raise KioskError("cut")
+
+        with pytest.raises(KioskError, match="cut"):
+            await service.play(broken_off(), fast=True)
+        assert (events[-1].reason, service.status().visited) == ("no_match", False)
+
+        async with serve_control(tmp_path, service):
+            for junk in (b"\xff\n", b"[]\n", b'{"x":' + b"[" * 4000 + b"\n", b"x" * 9000, b'{"command":"frames"}\n'):
+                with short_name(tmp_path) as folder:
+                    reader, writer = await asyncio.open_unix_connection(folder / SOCKET)
+                writer.write(junk)
+                if b"frames" not in junk:
+                    assert json.loads(await reader.readline())["error"]
+                    writer.close()
+            await until(lambda: service.intake._frames)
+        assert await reader.read() == b"", "a loan ends with the daemon"
+        writer.close()
 
         real = time.time
         monkeypatch.setattr(time, "time", lambda: real() - 3600)

@@ -1,17 +1,23 @@
 import asyncio
+import json
 import socket
+import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kioskd.doors.link import read_card
+from kioskd.doors.link import Link, read_card
+from kioskd.doors.listen import listen
+from kioskd.errors import KioskError
 from kioskd.settings.door import DoorSettings
 from tests.brokers import Mosquitto, Subscriber, until
 from tests.doors.links import at, linked, visit
 
 UNLOCK, EVENT, STATUS = "kioskd/main/unlock", "kioskd/main/event", "kioskd/main/status"
+PLUGIN = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)
 
 
 async def test_an_accept_gives_one_unlock_and_then_its_event(broker, heard, tmp_path):
@@ -52,17 +58,38 @@ async def test_an_event_without_an_unlock(broker, heard, tmp_path, door, fields)
 
 async def test_an_accept_can_be_told_without_opening(broker, heard, tmp_path):
     async with linked(at(broker), tmp_path) as link:
-        await link.announce(visit(), unlock=False)
+        await link.announce(visit(), deadline=time.monotonic())
     assert heard.wait(EVENT)[0]["unlocked"] is False
     assert heard.on(UNLOCK) == []
 
 
-async def test_one_event_never_unlocks_twice(broker, heard, tmp_path):
+async def test_the_round_trip_counts_against_the_deadline(broker, heard, tmp_path):
     async with linked(at(broker), tmp_path) as link:
-        event = visit()
-        await asyncio.gather(link.announce(event), link.announce(event))
-    heard.drain()
-    assert len(heard.on(UNLOCK)) == 1
+        asyncio.get_running_loop().call_soon(time.sleep, 0.2)
+        assert not (await link.announce(visit(), deadline=time.monotonic() + 0.1)).unlocked
+    heard.wait(EVENT)
+    assert heard.on(UNLOCK) == []
+
+
+async def test_two_kiosks_with_one_id_say_so(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr("kioskd.doors.link.RETRY_SECONDS", (0.02, 0.02))
+    monkeypatch.setattr("kioskd.doors.link.ANSWER_SECONDS", 0)
+    async with linked(at(broker), tmp_path) as first, Link(DoorSettings(), at(broker), tmp_path / "other"):
+        assert "another kiosk" in await until(lambda: first.faults.get("door.id"))
+
+
+@pytest.mark.skipif(not PLUGIN, reason="needs the plugin that comes with Mosquitto")
+async def test_a_refused_subscription_is_named_and_the_door_still_opens(tmp_path):
+    access = {"publishClientSend": True, "subscribe": False, "unsubscribe": True}
+    rules = {"defaultACLAccess": access, "clients": [], "groups": [], "roles": []}
+    (file := tmp_path / "rules.json").write_text(json.dumps(rules))
+    config = f"listener {{port}} 127.0.0.1\nallow_anonymous true\nplugin {PLUGIN}\nplugin_opt_config_file {file}"
+    with Mosquitto(tmp_path, config) as broker:
+        async with linked(at(broker), tmp_path) as link:
+            assert "kioskd/main/card" in link.faults["subscription"]
+            assert (await link.announce(visit())).unlocked
+        with pytest.raises(KioskError, match="refuses a subscription"):
+            await anext(listen(at(broker), EVENT))
 
 
 async def test_a_recording_stays_off_the_real_door(broker, heard, tmp_path):

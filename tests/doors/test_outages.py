@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import closing
 
 import pytest
 
@@ -85,11 +86,11 @@ async def test_events_outlive_the_daemon_and_the_oldest_give_way(tmp_path, monke
     monkeypatch.setattr(backlog, "MAX_EVENTS", 3)
     monkeypatch.setattr(link_module, "FLUSH_SECONDS", 0)
     broker = Mosquitto(tmp_path)
-    async with Link(DoorSettings(), at(broker), tmp_path, outbox=Outbox(tmp_path / "outbox.db")) as link:
+    async with Link(DoorSettings(), at(broker), tmp_path) as link:
         ids = [(await link.announce(visit())).id for _ in range(5)]
     with broker, Subscriber(broker.port) as heard:
         for _ in range(2):
-            async with linked(at(broker), tmp_path, outbox=Outbox(tmp_path / "outbox.db")) as link:
+            async with linked(at(broker), tmp_path) as link:
                 await until(lambda: not link.undelivered)
         heard.drain()
     assert [event["id"] for event in heard.values(EVENT)] == ids[2:]
@@ -100,10 +101,9 @@ async def test_a_full_disk_neither_loses_nor_repeats_an_event(broker, heard, tmp
     def full(*_):
         raise KioskError("the disk is full")
 
-    outbox = Outbox(tmp_path / "outbox.db")
-    async with linked(at(broker), tmp_path, outbox=outbox) as link:
+    async with linked(at(broker), tmp_path) as link:
         with monkeypatch.context() as disk:
-            disk.setattr(outbox, "put", full)
+            disk.setattr(Outbox, "put", full)
             first = await link.announce(visit("reject"))
             assert "the disk is full" in link.faults["outbox"]
             await heard.until(EVENT)
@@ -111,4 +111,5 @@ async def test_a_full_disk_neither_loses_nor_repeats_an_event(broker, heard, tmp
         assert link.faults == {}
     heard.drain()
     assert [event["id"] for event in heard.values(EVENT)] == [first.id, second.id]
-    assert not outbox.pending(10)
+    with closing(Outbox(tmp_path / "outbox.db")) as outbox:
+        assert not outbox.pending(10)

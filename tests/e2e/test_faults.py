@@ -1,9 +1,14 @@
 """Each fault is reported once, opens nothing, and is recovered from."""
 
+import signal
+import socket
 import time
 
 import pytest
 
+from kioskd.daemon.control import SOCKET
+from kioskd.daemon.gatekeeper import LATE_SECONDS
+from kioskd.pipeline.sockets import short_name
 from kioskd.store.audit import Query
 from tests.brokers import Subscriber, wait_for
 from tests.daemons import alive
@@ -87,6 +92,20 @@ def test_a_silent_broker_gets_no_unlock_to_deliver_later(site):
         site.broker.thaw()
     assert (refused.status, "no unlock was sent" in refused.err) == (1, True)
     assert not site.heard.wait(EVENT)[0]["unlocked"]
+    assert site.unlocked() == []
+
+
+def test_a_request_that_waited_for_a_stopped_daemon_opens_nothing(site):
+    with socket.socket(socket.AF_UNIX) as waiting, short_name(site.daemon.state_dir) as folder:
+        site.daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            waiting.connect(str(folder / SOCKET))
+            waiting.sendall(b'{"command": "unlock"}\n')
+            time.sleep(LATE_SECONDS)
+        finally:
+            site.daemon.process.send_signal(signal.SIGCONT)
+        assert b"held up" in waiting.recv(4096)
+    assert [(event["reason"], event["unlocked"]) for event in site.heard.wait(EVENT)] == [("manual", False)]
     assert site.unlocked() == []
 
 

@@ -53,6 +53,10 @@ def test_reload_keeps_the_visit_and_a_stop_concludes_it(tmp_path):
         for text, cause in [("door.mdoe = 1", "mdoe"), ('door.id = "side"', "needs a restart")]:
             reload(text)
             assert cause in daemon.status().faults["settings"]
+        refused = daemon.kioskd("reload")
+        assert (refused.status, "door.id needs a restart" in refused.err) == (1, True)
+        daemon.config.write_text("")
+        assert (daemon.kioskd("reload").status, daemon.status().faults) == (0, {})
 
         site.clear()
         reload('door.mode = "observe"\nliveness.mode = "off"\ncamera.crop = [0, 0, 600, 480]')

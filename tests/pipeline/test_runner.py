@@ -48,6 +48,15 @@ async def test_the_workers_give_the_same_looks_as_the_loop_and_outlive_a_bad_fra
     assert looks[0].candidates[0][0].person == "ada"
 
 
+async def test_a_failure_in_taking_a_look_ends_the_run_rather_than_leave_it_deaf(settings):
+    with pytest.raises(ZeroDivisionError):
+        async with asyncio.timeout(120), run_stages(settings) as runner:
+            runner.on_look = lambda *_: 1 / 0
+            await runner.started()
+            runner.submit(0, Shot(portrait(1, 7)), 0)
+            await asyncio.Future()
+
+
 def test_a_claim_is_checked_against_that_person_alone(settings):
     pipeline, ada = inline(settings), portrait(1, 7)
     assert pipeline.look(ada, claim="ada").verdict(5).person == "ada"
