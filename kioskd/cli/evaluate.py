@@ -130,7 +130,7 @@ def _report(path: Path, folder: Path, plan: Plan, measured: Measurement) -> None
     except KioskError as error:
         note(f"The report has no accuracy by size: {error}")
         sizes = []
-    html = page(folder, measured.samples.labels, measured.results, measured.trials, sizes)
+    html = page(folder, measured.samples, measured.results, measured.trials, sizes)
     write_private(path, html.encode(errors="replace"))
     note(f"Wrote {path}")
 

@@ -7,7 +7,8 @@ import typer
 
 from kioskd.actor import actor
 from kioskd.cli.common import Json, emit, progress, settings
-from kioskd.errors import KioskError, UsageError
+from kioskd.cli.research import check_new
+from kioskd.errors import KioskError
 
 app = typer.Typer()
 
@@ -26,13 +27,14 @@ def export_model(
     from kioskd.store.files import write_private
 
     config = settings()
-    if file.exists() or not file.parent.is_dir():
-        raise UsageError(f"{file} must be a new file in a folder that exists")
+    check_new(file)
     with open_store(config) as store:
         names = [person.name for person in store.people.list() if person.eyes]
         if len(names) > MAX_PEOPLE:
             raise KioskError(f"a model holds at most {MAX_PEOPLE:,} people; {len(names):,} are enrolled")
         people = ((name, store.eyes.records(name)) for name in progress(names, "People"))
-        write_private(file, ExportedModel.fit(people, config.decision.filters).to_bytes(), replace=False)
+        model = ExportedModel.fit(people, config.decision.filters)
+        # First, so that no export goes unrecorded.
         store.audit.record(Entry(kind="export", actor=actor(), detail=f"a model of {len(names)} people"))
+    write_private(file, model.to_bytes(), replace=False)
     emit({"path": str(file), "people": len(names)}, f"Wrote a model of {len(names)} people to {file}", as_json)

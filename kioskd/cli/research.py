@@ -1,7 +1,8 @@
-"""What `evaluate` and `tune` share."""
+"""What `evaluate`, `tune` and `export-model` share."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,12 +38,18 @@ def need(module: str, purpose: str) -> None:
         raise UsageError(f"{purpose} needs {module}: install kioskd with its `research` extra")
 
 
+def check_new(file: Path) -> None:
+    """Before minutes of work. A file that exists may be one that a door is using."""
+    if os.path.lexists(file) or not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
+        raise UsageError(f"{file} must be a new file, in a folder that you may write to")
+
+
 def labels_in(folder: Path) -> list[Label]:
     from kioskd.evaluation.labelled import read_set
 
     labels, unlabelled = read_set(folder)
     if unlabelled:
-        note(f"Left out {len(unlabelled)} of the images, as their paths name nobody. The first is {unlabelled[0]}")
+        note(f"Left out {len(unlabelled)} of the images, as their paths name no eye. The first is {unlabelled[0]}")
     return labels
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from kioskd.cli.common import Json, emit, note, settings, table
-from kioskd.cli.research import Folder, Seed, labels_in, need, tell_unreadable, work
-from kioskd.errors import KioskError, UsageError
+from kioskd.cli.research import Folder, Seed, check_new, labels_in, need, tell_unreadable, work
+from kioskd.errors import KioskError
 
 app = typer.Typer()
 
@@ -17,9 +17,9 @@ app = typer.Typer()
 def tune(
     folder: Folder,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: filters.npz, or the next free name, in state_dir.")
+        Path | None, typer.Option(metavar="FILE", help="A new file. Default: the next free filters*.npz in state_dir.")
     ] = None,
-    eyes: Annotated[int, typer.Option(min=2, max=200, help="Search on the first session's first eyes.")] = 40,
+    eyes: Annotated[int, typer.Option(min=3, max=200, help="Search on the first session's first eyes.")] = 40,
     population: Annotated[int, typer.Option(min=8, max=200)] = 16,
     generations: Annotated[int, typer.Option(min=1, max=100)] = 8,
     seed: Seed = 0,
@@ -38,8 +38,7 @@ def tune(
 
     labels = labels_in(folder)
     out = out or _free_name(settings().state_dir)
-    if out.is_dir() or not out.parent.is_dir():
-        raise UsageError(f"--out must name a file in a folder that exists: {out}")
+    check_new(out)
     classes = next(iter(sessions(labels).values()))[:eyes]
     labels = [labels[image] for images in classes for image in images[: TRAINING + 1]]
     sheets = look_at(labels, ring_sheet, work)
@@ -50,7 +49,7 @@ def tune(
         raise KioskError(f"the search met only {len(chosen)} different filters: raise --population")
     if poor := sum(result.fitness[0] <= tuning.SATISFACTORY for result in chosen):
         note(f"{poor} of the six are right on only {tuning.SATISFACTORY:.0%} of the probes or fewer.")
-    write_private(out, bank_for([result.filter for result in chosen], work).to_bytes())
+    write_private(out, bank_for([result.filter for result in chosen], work).to_bytes(), replace=False)
 
     rows = [result.filter._asdict() | {"rank1": percent(result.fitness[0])} for result in chosen]
     rank1, diversity = percent(tuning.ensemble_rank1(chosen)), round(tuning.ensemble_diversity(chosen), 2)
@@ -65,7 +64,6 @@ def tune(
 
 
 def _free_name(state_dir: Path) -> Path:
-    """A door may be using the last search's file."""
     from kioskd.store.files import private_folder
 
     names = (private_folder(state_dir) / f"filters{f'-{n}' if n > 1 else ''}.npz" for n in count(1))

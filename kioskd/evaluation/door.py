@@ -64,6 +64,8 @@ class DoorRun:
         self.seen = [Sample(found=True)] * len(labels)
         # A folder's name may be no fit name for a person, so each goes by the number of their first enrolled image.
         self.names = {labels[image].person: str(image) for image in reversed(self.roles.gallery)}
+        self.faces: dict[tuple[str, str], int] = {}
+        """An enrolled image for each name and side in the store."""
 
     def verdicts(self, threshold: float, filters: Path | None, exported: bool) -> dict[int, Verdict]:
         """On each probe and stranger, by the door's gallery or by a model exported from it."""
@@ -88,17 +90,23 @@ class DoorRun:
 
         def collect(images: list[int]) -> Collector:
             collector = Collector(self.recogniser, gate=self.gate)
-            eyes = list(dict.fromkeys(self.labels[image].eye for image in images))
-            sides = dict(zip(eyes, eyes if set(eyes) <= set(SIDES) else SIDES, strict=False))
-            for image in images:
+            for image, side in self._sides(images).items():
                 if look := self._look(pipeline, image):
-                    collector.add(look.sighting, str(image), sides.get(self.labels[image].eye), look.features)
+                    collector.add(look.sighting, str(image), side, look.features)
             return collector
 
         people = [list(run) for _, run in groupby(self.roles.gallery, key=lambda image: self.labels[image].person)]
         for images, collector in zip(people, self.work(collect, people, "Enrolment"), strict=True):
             with suppress(NotEnrolled):  # Their probes then count as misses.
-                registrar.enrol(str(images[0]), collector)
+                name = str(images[0])
+                stored = registrar.enrol(name, collector).eyes
+                self.faces |= {(name, side): image for image, side in self._sides(images).items() if side in stored}
+
+    def _sides(self, images: list[int]) -> dict[int, str]:
+        """For one person's images. Eyes that go by other names are given a side each."""
+        eyes = list(dict.fromkeys(self.labels[image].eye for image in images))
+        sides = eyes if set(eyes) <= set(SIDES) else SIDES
+        return {image: sides[eyes.index(self.labels[image].eye)] for image in images}
 
     def _look(self, pipeline: Pipeline, image: int) -> Look | None:
         try:
@@ -118,15 +126,20 @@ class DoorRun:
         def best(images: list[int]) -> Scores:
             firsts = [next(iter(verdicts[image].candidates), None) for image in images]
             scores = [first.score if first else -math.inf for first in firsts]
-            return Scores.of(scores, images, [int(first.person) if first else -1 for first in firsts])
+            return Scores.of(
+                scores, images, [self.faces.get((c.person, c.eye), int(c.person)) if c else -1 for c in firsts]
+            )
 
         ranks = np.array([ranked[p].index(name) + 1 if (name := own[p]) in ranked[p] else math.inf for p in probes])
-        enrolled = [int(own[probe] or -1) for probe in probes]
+        eyes = {self.labels[image][:2]: image for image in self.roles.gallery}
+        enrolled = [eyes[self.labels[probe][:2]] for probe in probes]
         genuine = Scores.of(np.where(ranks == 1, best(probes).value, -np.inf), probes, enrolled)
         impostor = best(strangers)
         return Trials(Scores.of(ranks, probes, enrolled), genuine, impostor.where(impostor.value > -np.inf)), {
             "probes": len(probes),
             "strangers": len(strangers),
+            "left_out": len(self.labels) - sum(map(len, self.roles)),
+            "not_enrolled": len(eyes) - len(self.faces),
             "miss_at_0": percent(miss_at(genuine.value, impostor.value, 0)),
             "miss_at_1": percent(miss_at(genuine.value, impostor.value, 0.01)),
             "miss_default": percent(np.mean([verdicts[probe].person != own[probe] for probe in probes])),

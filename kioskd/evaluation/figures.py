@@ -42,10 +42,13 @@ def score_charts(trials: Trials, ranks: int) -> Iterator[Chart]:
     if not len(genuine):
         return
     false_matches, misses = error_curve(genuine, impostor)
-    least = 0.5 / max(1, len(impostor))
+    # The scores say nothing about rates below one in their number, so the curves end there.
+    shown = misses <= misses[false_matches == 0].min()
+    false_matches, misses = false_matches[shown].clip(1 / max(2, len(impostor))), misses[shown]
 
     axes = _axes("False match rate", "Genuine accepted, %")
-    axes.semilogx(false_matches.clip(least), 100 * (1 - misses), color=GENUINE)
+    axes.semilogx(false_matches, 100 * (1 - misses), color=GENUINE, clip_on=False)
+    axes.set_ylim(max(0, 98 - 100 * misses.max()), 100)
     yield "ROC", _svg(axes)
 
     def probit(rates: Array) -> Array:

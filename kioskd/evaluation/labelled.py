@@ -1,6 +1,8 @@
 """Reads who, which eye and which session each image of a labelled set shows."""
 
 import re
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -57,13 +59,38 @@ def read_set(root: Path) -> LabelledSet:
         path: _from_name(path, match) if by_name else _from_folders(path, names[path], match)
         for path, match in matches.items()
     }
-    labels = sorted(label for label in found.values() if label)
+    sided = {label.person for label in found.values() if label and label.eye != ONLY_EYE}
+    # Beside `left` and `right`, an image with no side shows one of the two, and not a third eye.
+    labels = sorted(label for label in found.values() if label and (label.eye != ONLY_EYE or label.person not in sided))
     if len({label.person for label in labels}) < 2:
         raise UsageError(
             f"{root} needs images of at least two people, as <person>/<eye>/*, as <person>/*, "
             "or under the file names of UBIRIS, CASIA, IITD, MMU or UPOL"
         )
-    return LabelledSet(labels, [path for path, label in found.items() if not label])
+    (_check_shots if by_name else _check_folders)(labels)
+    labelled = {label.path for label in labels}
+    return LabelledSet(labels, [path for path in images if path not in labelled])
+
+
+def _check_shots(labels: list[Label]) -> None:
+    """UBIRIS v1 comes in three sizes, and masks go by their images' names. A copy would match its original."""
+    for one, other in pairwise(labels):
+        if one[:4] == other[:4]:
+            raise UsageError(f"{one.path} and {other.path} are the same shot: give a folder that holds it once")
+
+
+def _check_folders(labels: list[Label]) -> None:
+    """Folders for sessions or for a train and test split would pass for eyes or people, and give false rates."""
+    advice = "lay the set out as <person>/<left|right>/*, and mark sessions with s1_, s2_ before the file names"
+    eyes: dict[str, set[str]] = defaultdict(set)
+    for label in labels:
+        eyes[label.person].add(label.eye)
+    by_last_name: dict[str, str] = {}
+    for person, names in eyes.items():
+        if len(names) > 2:
+            raise UsageError(f"{person} would be one person with {len(names)} eyes, such as {min(names)}: {advice}")
+        if (first := by_last_name.setdefault(person.rpartition("/")[2], person)) != person:
+            raise UsageError(f"{first} and {person} may be one person or two: {advice}")
 
 
 def _side_of(folder: str) -> str | None:

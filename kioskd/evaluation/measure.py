@@ -51,7 +51,9 @@ def _closed_set(labels: Sequence[Label], plan: Plan, work: Work, keep: int) -> M
     def result(trials: Trials, session: int | None = None) -> Result:
         probes = sum(len(each.ranks.value) for number, each in whole.items() if session in (None, number))
         rejected = percent(1 - len(trials.ranks.value) / probes)
-        return _result(plan, samples, trials, session) | {"runs": plan.runs, "rejected": rejected}
+        used = sum(len(eye) for number, eyes in by_session.items() if session in (None, number) for eye in eyes)
+        found = _result(plan, samples, trials, session)
+        return found | {"runs": plan.runs, "rejected": rejected, "left_out": found["images"] - used}
 
     results = [result(trials, session) for session, trials in counted.items()] if len(counted) > 1 else []
     trials = joined(list(counted.values()))
@@ -66,6 +68,8 @@ def _result(plan: Plan, samples: Samples, trials: Trials, session: int | None = 
         "options": plan.variant.options(),
         "protocol": plan.protocol,
         "gate": plan.gate,
+        "seed": plan.seed,
+        "filters": plan.filters and str(plan.filters),
         "images": len(shown),
         "eyes": len({(label.person, label.eye) for label, _ in shown}),
         "people": len({label.person for label, _ in shown}),

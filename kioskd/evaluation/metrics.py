@@ -65,7 +65,7 @@ def summary(trials: Trials, person: Array) -> dict[str, Any]:
     people = np.unique(np.concatenate([person[trials.ranks.probe], person[np.unique(trials.impostor.probe)]]))
     draws = np.zeros((RESAMPLES, person.max() + 1))
     draws[:, people] = np.random.default_rng(0).multinomial(len(people), [1 / len(people)] * len(people), RESAMPLES)
-    draws = draws[draws[:, person[trials.genuine.probe]].any(axis=1)] if len(people) < 50 else draws
+    draws = draws[draws[:, np.unique(person[trials.genuine.probe])].any(axis=1)]  # The rest have no miss rate.
 
     def shares_up_to(scores: Scores, limits: Array) -> Array:
         counts = np.zeros((draws.shape[1], len(limits) + 1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kioskd.arrays import Array
-from kioskd.errors import KioskError
+from kioskd.errors import KioskError, UsageError
 from kioskd.evaluation.labelled import Label
 from kioskd.evaluation.matchers import PairMatcher
 from kioskd.evaluation.samples import Sample, Samples, look_at
@@ -33,6 +33,8 @@ def pairs(
     identities = Identities(labels)
     if np.bincount(identities.eye).max() < 2:
         raise KioskError("pairs needs at least one eye with two images")
+    if (most := np.bincount(identities.person).max()) > GROUP // 2:
+        raise UsageError(f"pairs takes up to {GROUP // 2} images of one person, not {most:,}")
     seen: list[Sample] = []
 
     def score_group(images: Array) -> Trials:

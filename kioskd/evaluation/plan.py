@@ -64,6 +64,8 @@ class Plan:
                 f"--{min(misplaced)} does not go with --method {self.method} --protocol {self.protocol}{beside}: "
                 "`kioskd evaluate --help` says where each option applies"
             )
+        if self.variant.study == "tables" and (self.variant.red or self.variant.half):
+            raise UsageError("--study tables tries --red and --half by itself: leave them out")
         count = len(load_bank(self.filters).filters[: self.variant.classifiers])
         if max(self.variant.classifiers or 0, self.variant.matchers or 0) > count:
             raise UsageError(f"--classifiers and --matchers go up to {count}, the number of filters in use")

@@ -12,7 +12,7 @@ import numpy as np
 from kioskd.camera.opening import Unreadable
 from kioskd.camera.stills import read_still
 from kioskd.evaluation.figures import Chart, score_charts, sweep_charts
-from kioskd.evaluation.labelled import Label
+from kioskd.evaluation.samples import Samples
 from kioskd.evaluation.studies import SWEEP_IMAGES, SWEEP_RUNS, Sweep
 from kioskd.evaluation.trials import Scores, Trials
 from kioskd.evaluation.wording import figures_of, scope_of
@@ -35,18 +35,19 @@ figure { margin: 0 } figcaption { font-weight: 600 } img { width: 100% }
 
 
 def page(
-    root: Path, labels: Sequence[Label], results: Sequence[Mapping[str, Any]], trials: Trials, sweeps: Sequence[Sweep]
+    root: Path, samples: Samples, results: Sequence[Mapping[str, Any]], trials: Trials, sweeps: Sequence[Sweep]
 ) -> str:
     """The last of `results` is the overall one."""
     overall = results[-1]
     title = escape(f"{root.resolve().name}: {overall['method']}, {overall['protocol']}")
-    cases = _Cases(root, labels)
+    cases = _Cases(root, samples, overall["gate"])
     scored = trials.genuine.value > -np.inf
+    swept = min(SWEEP_IMAGES, len(samples.labels))
     sections = {
         "Error rates": "".join(map(_table, [overall, *results[:-1]])),
         "Curves": _charts(score_charts(trials, 5 if overall["protocol"] == "door" else 20)),
         "Accuracy by size": (
-            f"<p>Closed-set rank-1 in the first session of the first {min(SWEEP_IMAGES, len(labels)):,} images, with "
+            f"<p>Closed-set rank-1 in the first session of the first {swept:,} images, with "
             f"no gate. The line is the mean of {SWEEP_RUNS} runs, and the band their range.</p>"
             + _charts(sweep_charts(sweeps))
             if sweeps
@@ -87,20 +88,28 @@ def _charts(charts: Iterable[Chart]) -> str:
 
 
 class _Cases:
-    def __init__(self, root: Path, labels: Sequence[Label]) -> None:
-        self.root, self.labels, self.segmenter = root, labels, Segmenter()
+    def __init__(self, root: Path, samples: Samples, gate: bool) -> None:
+        self.root, self.samples, self.gate, self.segmenter = root, samples, gate, Segmenter()
 
     def grid(self, scores: Scores, sign: int) -> str:
         return _grid(
             (
-                f"Score {value:.2f}" if np.isfinite(value) else "No eye, refused, or taken for someone else",
+                f"Score {value:.2f}" if np.isfinite(value) else self._cause(probe, other),
                 f'<div class="pair">{self._overlay(probe, "Probe")}{self._overlay(other, "Against")}</div>',
             )
             for value, probe, other in _worst(scores, sign)
         )
 
+    def _cause(self, *images: int) -> str:
+        for sample in (self.samples.samples[image] for image in images):
+            if not sample.found:
+                return "Unreadable" if sample.error else "No eye found"
+            if sample.refused and self.gate:
+                return "Refused by the gate"
+        return "Not enrolled, or taken for someone else"
+
     def _overlay(self, image: int, role: str) -> str:
-        path = self.labels[image].path
+        path = self.samples.labels[image].path
         name = f"{role}: {path.relative_to(self.root)}"
         try:
             pixels = read_still(path)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from kioskd.camera.opening import Unreadable
 from kioskd.camera.stills import read_still
+from kioskd.errors import UsageError
 from kioskd.evaluation.labelled import Label
 from kioskd.evaluation.trials import Identities
 from kioskd.evaluation.work import Work
@@ -12,6 +13,8 @@ from kioskd.vision.segment import Segmenter
 from kioskd.vision.types import Record, Sighting
 
 Extract = Callable[[Record], Any]
+MAX_HELD = 20_000
+"""Images whose features are in memory at once."""
 
 
 class Sample(NamedTuple):
@@ -52,6 +55,8 @@ class Samples:
 
 def look_at(labels: Sequence[Label], extract: Extract, work: Work, keep: int = 0) -> Samples:
     """The records of the first `keep` images are kept too."""
+    if len(labels) > MAX_HELD:
+        raise UsageError(f"closed-set takes up to {MAX_HELD:,} images, not {len(labels):,}: door and pairs take more")
     segmenter = Segmenter()
 
     def look(image: int) -> Sample:

@@ -16,6 +16,8 @@ _RATES = {
 _COUNTS = {
     "wrong_default": "Wrongly accepted at that threshold",
     "strangers_over": "Strangers scoring 1, 2, 3 or more",
+    "not_enrolled": "Eyes that could not be enrolled",
+    "left_out": "Images left out, of eyes with too few",
     "no_eye": "Images with no eye found",
     "refused": "Images that the gate refuses",
     "unreadable": "Unreadable images",
@@ -26,6 +28,7 @@ def scope_of(result: Mapping[str, Any]) -> str:
     session = f"Session {result['session']}: " if "session" in result else ""
     runs = f", {result['runs']} runs" if "runs" in result else ""
     options = "".join(f" {option}" for option in result["options"])
+    options += "".join(f" --{name} {result[name]}" for name in ("filters", "seed") if result[name])
     size = "{images:,} images of {eyes:,} eyes of {people:,} people".format_map(result)
     trials = "{genuine_pairs:,} genuine and {impostor_pairs:,} impostor trials".format_map(result)
     gate = "on" if result["gate"] else "off"

@@ -7,6 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
+from kioskd.cli.research import work
+from kioskd.evaluation.labelled import read_set
+from kioskd.evaluation.measure import measure
+from kioskd.evaluation.plan import Plan, Variant
 from kioskd.mcs.ring_bank import load_bank
 from kioskd.synthetic.shots import portrait
 from tests.commands import kioskd
@@ -107,6 +111,30 @@ def test_door_agrees_with_enroll_and_identify(spoiled, tmp_path):
     assert (result["rank1"], result["miss_at_0"]) == (83.33, 16.67)
 
 
+def test_door_counts_what_it_could_not_use_and_shows_the_eye_that_was_compared(eyes, tmp_path):
+    root = shutil.copytree(eyes, tmp_path / "set", ignore=shutil.ignore_patterns("s2_*"))
+    (root / "<b>4/left").rename(root / "<b>0/right")
+    shutil.copytree(root / "<b>1", root / "<b>6")
+    (root / "<b>3/left/s1_1.bmp").unlink()
+    shutil.copytree(root / "<b>5/left", root / "<b>2/right")
+    shutil.rmtree(root / "<b>5")
+    plan = Plan("blob", "door", Variant(), None, True, 1, 0, 5)
+    samples, trials, [result] = measure(read_set(root).labels, plan, work)
+    assert (result["left_out"], result["not_enrolled"]) == (2, 1)
+    shown = [[samples.labels[image][:2] for image in images] for images in trials.genuine[1:]]
+    assert shown[0] == shown[1] == [("<b>0", "left"), ("<b>0", "right"), ("<b>1", "left"), ("<b>6", "left")]
+
+
+@pytest.mark.parametrize(
+    ("limit", "protocol", "cause"),
+    [("pairs.GROUP", "pairs", "up to 4 images of one person, not 5"), ("samples.MAX_HELD", "closed-set", "not 30")],
+)
+def test_a_set_past_a_limit_is_refused(eyes, monkeypatch, limit, protocol, cause):
+    monkeypatch.setattr(f"kioskd.evaluation.{limit}", 8)
+    outcome = kioskd("evaluate", eyes, "--protocol", protocol)
+    assert (outcome.status, cause in outcome.err) == (2, True)
+
+
 def test_the_report_is_one_page_that_keeps_names_as_text(spoiled, tmp_path):
     outcome = kioskd("evaluate", spoiled, "--method", "blob", "--report", tmp_path / "out")
     assert re.search(r"Rank-1 +83.33% +\d+\.\d\d to \d+\.\d\d", outcome.out)
@@ -116,6 +144,8 @@ def test_the_report_is_one_page_that_keeps_names_as_text(spoiled, tmp_path):
         assert f"<figcaption>{caption}" in html
     assert set(re.findall(r'(?:src|href)="([^;"]*)', html)) == {"data:image/svg+xml", "data:image/jpeg"}
     assert "&lt;b&gt;0/left/s2_1.bmp" in html
+    assert "<figcaption>No eye found" in html
+    assert "<figcaption>Unreadable" in html
     assert "<b>" not in html
 
 
@@ -139,6 +169,7 @@ def test_the_design_study_compares_classifiers_and_combiners(eyes):
         ("--pca 10", "--pca does not go with --method default"),
         ("--method lbp --protocol pairs --classifier svm", "--classifier does not go with"),
         ("--method ring-mcs --protocol closed-set --matchers 7", "go up to 6"),
+        ("--study tables --red", "tries --red and --half by itself"),
         ("--method ring-mcs --filters absent.npz", "absent.npz"),
     ],
 )
@@ -155,10 +186,11 @@ def test_tune_is_seeded_and_its_filters_work_at_a_door(eyes, tmp_path, monkeypat
     [found], [again] = first.results, second.results
     assert found["filters"] == again["filters"]
     assert found["path"] != again["path"]
+    assert "must be a new file" in kioskd("tune", eyes, "--out", found["path"]).err
     assert len(set(load_bank(tmp_path / "state/filters.npz").filters)) == 6
     monkeypatch.setenv("KIOSKD_DECISION__FILTERS", found["path"])
     result = evaluate(eyes, "--method ring-mcs")[-1]
-    assert (result["rank1"], result["wrong_default"]) == (100, 0)
+    assert (result["rank1"], result["wrong_default"], result["filters"]) == (100, 0, found["path"])
 
 
 def test_an_exported_model_answers_without_the_store(tmp_path, monkeypatch):

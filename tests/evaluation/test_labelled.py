@@ -56,6 +56,26 @@ def test_a_set_needs_two_people(tmp_path, names):
         tree(tmp_path, names)
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ([f"{part}/{name}/1.png" for part in ("train", "test") for name in "abc"], "test would be one person with 3"),
+        ([f"{name}/day{day}/1.png" for name in "ab" for day in range(3)], "a would be one person with 3 eyes"),
+        ([f"day{day}/{name}/left/1.png" for day in (1, 2) for name in "ab"], "day1/a and day2/a may be one person"),
+        ([f"{size}/Img_{person}_1_1.jpg" for size in (200, 800) for person in (1, 2)], "are the same shot"),
+    ],
+)
+def test_a_layout_that_would_give_false_rates_is_refused(tmp_path, names, cause):
+    with pytest.raises(UsageError, match=cause):
+        tree(tmp_path, names)
+
+
+def test_an_image_beside_the_two_eyes_folders_is_no_third_eye(tmp_path):
+    labels, unlabelled = tree(tmp_path, ["a/left/1.png", "a/right/1.png", "a/face.png", "b/1.png"])
+    assert [label[:2] for label in labels] == [("a", "left"), ("a", "right"), ("b", "eye")]
+    assert unlabelled == [tmp_path / "a/face.png"]
+
+
 def test_who_is_enrolled_at_the_door(tmp_path):
     counts = {"a/left/s1": 5, "a/left/s2": 1, "a/right/s1": 3, "b/left/s1": 2, "b/left/s2": 4, "c/left/s1": 1}
     labels, _ = tree(tmp_path, [f"{eye}_{n}.png" for eye, count in counts.items() for n in range(count)])

@@ -74,6 +74,13 @@ def test_intervals_widen_when_the_errors_are_one_persons():
     assert clustered["miss_at_fmr_1e-4"] is None
 
 
+def test_people_with_one_image_do_not_widen_the_interval_of_misses():
+    eyes, images = identities(*[f"{n}L" for n in range(60)], *["0L"] * 39), np.arange(99)
+    scores = (eyes.eye[:, None] == eyes.eye).astype(float)
+    result = summary(eyes.trials(scores, images, images, np.tri(99, k=-1, dtype=bool)), eyes.person)
+    assert result["eer_ci"] == [0, round(100 * wilson(0, 40)[1], 2)]
+
+
 def test_a_split_is_seeded_and_never_trains_on_its_probe():
     classes = [range(7), [7, 8]]
     drawn = splits(classes, 30, seed=1)
