@@ -12,6 +12,7 @@ from typing import Any
 from amqtt.adapters import StreamReaderAdapter, StreamWriterAdapter
 from amqtt.broker import Broker
 from amqtt.contexts import Action
+from amqtt.errors import AMQTTError
 from amqtt.plugins.base import BaseAuthPlugin, BaseTopicPlugin
 from amqtt.session import Session
 
@@ -39,6 +40,7 @@ class EmbeddedBroker:
         # amqtt logs each client that comes and goes, and at debug level whole sessions with their passwords.
         for name in ("amqtt", "transitions"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
+        logging.getLogger("asyncio").addFilter(_is_no_malformed_packet)
         hosts = [self.mqtt.listen] if self.mqtt.listen == "0.0.0.0" else list({self.mqtt.listen, LOOPBACK})
         self._server = await asyncio.start_server(self._serve, hosts, self.mqtt.port, start_serving=False)
         plugins = {f"{__name__}.{Gate.__name__}": {"broker": self}}
@@ -95,6 +97,11 @@ class EmbeddedBroker:
         return _holds(session, self.login) or topic.startswith(f"{REPLAY}/") or topic in self._open_topics()
 
 
+def _is_no_malformed_packet(record: logging.LogRecord) -> bool:
+    """amqtt leaves some of those errors in tasks that nobody awaits."""
+    return not (record.exc_info and isinstance(record.exc_info[1], AMQTTError))
+
+
 def _holds(session: Session, login: tuple[str, str]) -> bool:
     username, password = login
     return session.username == username and hmac.compare_digest((session.password or "").encode(), password.encode())
@@ -118,7 +125,7 @@ class Gate(BaseAuthPlugin, BaseTopicPlugin):  # type: ignore[misc]
     async def topic_filtering(
         self, *, session: Session | None = None, topic: str | None = None, action: Action | None = None
     ) -> bool:
-        return action != Action.PUBLISH or bool(session and topic and self._broker.may_publish(session, topic))
+        return bool(session and topic and self._broker.may_publish(session, topic))
 
 
 class _Reader(StreamReaderAdapter):  # type: ignore[misc]
@@ -157,6 +164,10 @@ class _Broker(Broker):  # type: ignore[misc]
         finally:
             await self._cleanup_session(session.client_id)  # amqtt keeps one that it refused or cut off
 
+    async def _topic_filtering(self, session: Session, topic: str, action: Action) -> bool:
+        # amqtt asks while it loops over its subscriptions, and loses the message if one is made during a wait.
+        return action != Action.PUBLISH or await super()._topic_filtering(session, topic, action)
+
     async def flush(self) -> None:
         """Wait until what was published has reached the subscribers."""
         while True:
@@ -170,7 +181,7 @@ class _Broker(Broker):  # type: ignore[misc]
         # amqtt greets a client with what is retained for *other* clients' filters. A relay that opens on any
         # message would open on `online`.
         if any(subscriber is session for subscriber, _ in self.subscriptions.get(subscription[0], ())):
-            await super()._publish_retained_messages_for_subscription(subscription, session)
+            await super()._publish_retained_messages_for_subscription((subscription[0], 0), session)
 
     async def _broadcast_message(
         self, session: Session | None, topic: str | None, data: bytes | bytearray | None, force_qos: int | None = None

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import itertools
 import socket
 import stat
 
@@ -13,6 +14,7 @@ from kioskd.doors.hosting import OWNER
 from kioskd.doors.link import Link
 from kioskd.doors.probe import check_broker
 from kioskd.errors import KioskError
+from kioskd.jobs import alongside
 from kioskd.settings.door import DoorSettings
 from kioskd.settings.mqtt import MqttSettings
 from tests.brokers import Subscriber, until
@@ -73,6 +75,19 @@ async def test_silent_clients_lose_their_places(mqtt, tmp_path, monkeypatch):
             monkeypatch.setattr(embedded, "LOGIN_SECONDS", 0.1)
             with socket.create_connection(("127.0.0.1", mqtt.port)):
                 await until(lambda: len(broker._clients) == len(broker._broker.sessions) == 1)
+
+
+async def test_an_unlock_is_not_lost_while_others_subscribe(mqtt, tmp_path):
+    async def subscribe_each_turn(broker):
+        for index in itertools.count():
+            broker.subscriptions[f"other/{index}"] = []
+            await asyncio.sleep(0)
+
+    async with linked(mqtt, tmp_path) as link, client(mqtt, "+/main/unlock"), client(mqtt, UNLOCK) as relay:
+        async with alongside(subscribe_each_turn(link._hosting._broker._broker)):
+            await link.announce(visit())
+            await until(link._flushed.is_set)
+        await relay.until(UNLOCK)
 
 
 async def test_any_local_client_hears_the_door_up_to_its_last_word(mqtt, tmp_path):
