@@ -10,6 +10,9 @@ from kioskd.access.events import Event
 from kioskd.doors.topics import REPLAY
 
 MAX_PAYLOAD_BYTES = 16_384
+Scalar = str | int | float | bool | None
+Fields = dict[str, Scalar | dict[str, Scalar]]
+"""As deep as kioskd's own messages go. Anything else is shown as text."""
 
 
 class Transcript:
@@ -28,8 +31,8 @@ class Transcript:
         if name != "event":
             text = payload.decode(errors="replace")
             try:
-                fields = msgspec.json.decode(text, type=dict[str, Any])
-            except (msgspec.DecodeError, RecursionError):
+                fields = msgspec.json.decode(text, type=Fields)
+            except msgspec.DecodeError:
                 fields = {"text": text}
             return fields | origin, f"{_local(datetime.now(UTC))}  {place}  {name}  {text}"
         try:

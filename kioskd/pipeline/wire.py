@@ -43,5 +43,5 @@ def unpack(parts: Sequence[Any], kind: type[T]) -> T:
         raise WireError("The message comes from another version of kioskd. Restart the daemon.")
     try:
         return msgspec.msgpack.decode(header[len(VERSION) :], type=kind, dec_hook=attach)
-    except (ValueError, IndexError, msgspec.DecodeError) as error:
+    except (ValueError, IndexError, RecursionError, SyntaxError, msgspec.DecodeError) as error:
         raise WireError(f"Damaged message: {error}") from error

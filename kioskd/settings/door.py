@@ -71,7 +71,7 @@ class DoorSettings(Section):
             if "#" in topic or "+" in topic or not topic.isprintable() or len(topic) > 256:
                 raise ValueError("a controller's topic has at most 256 printable characters, and no # or +")
         try:
-            re.compile(self.fill(self.confirm, "0", re.escape))
+            re.compile(self.fill(self.confirm, "9f" * 16, re.escape))
         except (re.error, OverflowError) as error:
             raise ValueError(f"confirm is no regular expression: {error}") from None
         return self

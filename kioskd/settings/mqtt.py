@@ -45,6 +45,7 @@ class MqttSettings(Section):
         host = host.strip()
         if not re.fullmatch(r"([\w-]{1,63}(\.|$))*|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host):
             raise ValueError("give a name or address alone; port, tls, username and password are separate settings")
+        host.encode("idna")  # as the resolver will: its UnicodeError is a ValueError
         return host
 
     @field_validator("listen")

@@ -48,6 +48,12 @@ def test_an_event_as_text():
     assert Transcript("side").read("kioskd/main/event", encode(visit())) is None
 
 
+def test_other_topics_as_fields_or_if_they_are_not_ours_as_text():
+    health, nested = {"v": 1, "ok": False, "faults": {"camera": "covered"}}, '{"a":' * 900 + "1" + "}" * 900
+    assert health.items() <= Transcript().read("kioskd/main/health", json.dumps(health).encode())[0].items()
+    assert Transcript().read("kioskd/main/health", nested.encode())[0]["text"] == nested
+
+
 @given(st.sampled_from(["event", "status"]), st.binary())
 @example("event", b'{"x":' + b"[" * 10_000)
 @example("status", b'{"x":' + b"[" * 10_000)

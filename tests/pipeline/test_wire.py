@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
@@ -38,6 +38,8 @@ def test_a_cut_or_foreign_message_is_refused(damage):
 
 
 @given(st.binary(max_size=40))
+@example(b"\x81\xa5image" + b"\x91" * 100_000)
+@example(b"\x81\xa5image\x93\x00\xa401u1\x90")
 def test_junk_is_refused(junk):
     with pytest.raises(WireError):
         unpack([VERSION + junk], Shot)

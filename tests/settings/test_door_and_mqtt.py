@@ -26,6 +26,7 @@ LOGIN = {"username": "kiosk", "password": "sesame"}
         (MqttSettings, {"host": "mqtt://kiosk:sesame@broker.example"}, "alone"),
         (MqttSettings, {"host": "broker.example:1883"}, "alone"),
         (MqttSettings, {"host": "broker..example"}, "alone"),
+        (MqttSettings, {"host": "é" * 60}, "too long"),
         (MqttSettings, {"listen": "0.0.0.0"}, "beyond loopback"),
         (MqttSettings, {"listen": "0.0.0.0", "username": "relay", "password": ""}, "beyond loopback"),
         (MqttSettings, {"tls": True}, "needs host"),
