@@ -33,7 +33,7 @@ def mjpeg_parts(address: Address, timeout: float) -> Iterator[tuple[float, bytes
     except OSError as error:
         cause = getattr(error, "reason", None) or error
         raise KioskError(str(getattr(cause, "strerror", None) or cause).lower()) from None
-    except (http.client.InvalidURL, ValueError):
+    except (http.client.InvalidURL, ValueError, IndexError):
         raise KioskError("the address or the login it asks for is not understood") from None
     except http.client.HTTPException:
         raise KioskError("its answer broke off, or is not HTTP") from None

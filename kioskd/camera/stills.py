@@ -1,6 +1,7 @@
 """Image files as people have them, as upright 8-bit pixels."""
 
 import io
+import logging
 import os
 import warnings
 from pathlib import Path
@@ -17,6 +18,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"mif1", b"msf1")
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata, and about sizes that are refused here
+logging.getLogger("PIL").setLevel(logging.CRITICAL)
 
 
 def read_still(path: str | Path) -> Image:
@@ -42,7 +44,7 @@ def decode_still(data: bytes, name: str | Path) -> Image:
         if data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
             raise Unreadable(name, "HEIC is not read: export the photo as JPEG") from None
         raise Unreadable(name, "not a JPEG, PNG, BMP, TIFF or WebP image, or its header is damaged") from None
-    except (OSError, SyntaxError, ValueError, IndexError, cv2.error):
+    except (OSError, SyntaxError, ValueError, IndexError, RuntimeError, cv2.error):
         raise damaged from None
     if image is None:
         raise damaged

@@ -107,7 +107,7 @@ def _collect_from_camera(collector: Collector, pipeline: Pipeline, config: Setti
     began, told, said = None, 0.0, "Look into the camera"
     with closing(viewfinder(config)[0]) as frames:
         for time, look in pipeline.watch(frames):
-            guide.see(look.sighting)
+            guide.see(look.sighting, look.features)
             if began is None:
                 note(said)
                 began = told = time

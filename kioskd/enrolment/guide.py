@@ -5,6 +5,7 @@ from typing import Any
 
 from kioskd.enrolment.collector import Collector
 from kioskd.enrolment.samples import KEEP, SAME_EYE, Group, agreement
+from kioskd.mcs.recogniser import Features
 from kioskd.vision.types import Sighting
 
 LIVE_FRAMES = 6 * KEEP
@@ -33,7 +34,7 @@ class Guide:
     def _asked(self) -> str | None:
         return (self.missing or self._sides)[0]
 
-    def see(self, sighting: Sighting) -> None:
+    def see(self, sighting: Sighting, features: tuple[Features | None, ...] = ()) -> None:
         usable = [eye for eye in sighting.eyes if not eye.refusal]
         side = self._asked
         if len(sighting.eyes) == 2:
@@ -43,11 +44,11 @@ class Guide:
             self.problem = "off_centre"  # Nothing tells which of the two this one is.
             return
         elif usable and (shown := [group for other in self._sides if other != side and (group := self._group(other))]):
-            features = self._collector.recogniser.features(usable[0].record)
-            if any(agreement([features], group.features) >= SAME_EYE for group in shown):
+            features = (view := self._collector.recogniser.features(usable[0].record),)
+            if any(agreement([view], group.features) >= SAME_EYE for group in shown):
                 self.problem = None  # They have yet to change eyes.
                 return
-        refusal = self._collector.add(sighting, side=side)
+        refusal = self._collector.add(sighting, side=side, features=features)
         self.problem = refusal.reason if refusal else None
 
     def progress(self) -> dict[str, Any]:

@@ -155,4 +155,6 @@ def _leading_cause(refused: list[Refused]) -> str:
     reasons: Counter[str] = Counter()
     for entry in refused:
         reasons[entry.reason] += entry.frames
-    return "no frame could be used" + "".join(f", {frames} {reason}" for reason, frames in reasons.most_common())
+    counts = "".join(f", {frames} {reason}" for reason, frames in reasons.most_common())
+    example = max(refused, key=lambda entry: reasons[entry.reason], default=None)
+    return f"no frame could be used{counts}" + (f". For example, {example}" if example else "")

@@ -103,6 +103,11 @@ def test_what_is_no_image_says_why(tmp_path, data, cause):
         read_still(tmp_path / "a.jpg")
 
 
+def test_an_avif_without_its_picture_is_damaged():
+    with pytest.raises(Unreadable, match="damaged"):
+        decode_still(saved("AVIF").replace(b"av01", b"none"), "a")
+
+
 def test_a_huge_file_is_refused_unread(tmp_path):
     (tmp_path / "a.tiff").touch()
     os.truncate(tmp_path / "a.tiff", 10**10)

@@ -55,6 +55,9 @@ def test_with_no_usable_frame_nothing_is_written(tmp_path):
     assert (outcome.status, outcome.err.count("\n")) == (1, 1)
     assert "too_dark" in outcome.err
     assert kioskd("people", "list", "--json").results == []
+    for name in ("1.heic", "2.heic"):
+        (tmp_path / name).write_bytes(b"\0\0\0\x18ftypheic")
+    assert "export the photo as JPEG" in enroll("ada", tmp_path)["error"]
 
 
 def test_a_video_gives_five_frames_of_whoever_is_in_it_most(tmp_path, who):

@@ -38,6 +38,11 @@ async def test_the_console_works_by_keyboard_and_keeps_html_as_text(site, page):
     await page.locator("#group [name=hours]").fill("Mon-Fri 08:00-18:00")
     await page.keyboard.press("Enter")
     await expect(page.locator("#group-rows")).to_contain_text(f"{group}Mon-Fri 08:00-18:00")
+    await press(page, button("Add a group"))
+    await page.keyboard.type(group.upper())
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#group .error")).to_contain_text("already a group")
+    await page.keyboard.press("Escape")
 
     await go("People")
     await press(page, button("Add a person"))

@@ -82,7 +82,7 @@ function showProgress({ type, ask, prompt, eyes }) {
 }
 
 function report({ eyes, refused }) {
-  const stored = Object.entries(eyes).map(([side, frames]) => `${counted(frames, "frame")} of the ${side} eye`);
+  const stored = Object.entries(eyes).map(([side, frames]) => `${counted(frames, "frame")} of ${["left", "right"].includes(side) ? `the ${side}` : "one"} eye`);
   const leftOut = form.source.value === "camera" ? [] : refused.map((line) => quiet(`Left out: ${line}`));
   showStep("done", [el("strong", {}, `Enrolled, with ${stored.join(" and ")}.`), ...leftOut]);
 }
