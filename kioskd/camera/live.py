@@ -18,8 +18,6 @@ from kioskd.camera.view import View
 from kioskd.errors import KioskError, UsageError
 from kioskd.settings.camera import CameraSettings
 
-__all__ = ["Camera", "Health", "is_recording"]
-
 BACKOFF = (0.1, 0.2, 0.5, 1.0, 2.0)
 STALL = 1.5
 """Seconds without a fresh frame that make a fault. Shorter than TIMEOUT, which would call it absent."""

@@ -23,7 +23,7 @@ RealDoor = Annotated[
 @app.command()
 def run(real_door: RealDoor = False) -> None:
     """Watch the camera and open the door. SIGHUP reloads the settings; SIGTERM or Ctrl-C stops."""
-    from kioskd.camera.live import is_recording
+    from kioskd.camera.sources import is_recording
     from kioskd.daemon.launch import run_daemon, run_until_stopped
     from kioskd.logs import setup_logging
 

@@ -9,6 +9,6 @@ from kioskd.settings import Settings
 def viewfinder(settings: Settings) -> tuple[Frames, dict[str, str | float]]:
     """The frames, to be closed after use, and the camera's facts, which are complete once a frame has come."""
     if status := daemon_status(settings.state_dir):
-        return (frame for frame in borrow_frames(settings.state_dir)), status.camera
+        return borrow_frames(settings.state_dir), status.camera
     camera = Camera(settings.camera)
     return camera.frames(patient=False), camera.facts

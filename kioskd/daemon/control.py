@@ -4,7 +4,7 @@ A request is one line of JSON. So is each reply; a frame's line is followed by i
 """
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -83,7 +83,7 @@ def request_reload(state_dir: Path) -> None:
         _read(replies, None)
 
 
-def borrow_frames(state_dir: Path) -> Iterator[tuple[float, Any]]:
+def borrow_frames(state_dir: Path) -> Generator[tuple[float, Any], None, None]:
     """The camera's newest frames, as (monotonic seconds, image), for up to LONGEST_LOAN.
 
     The door decides nothing until the iterator is closed. Raises NotRunning, or KioskError if the camera is out.

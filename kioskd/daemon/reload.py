@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from kioskd.camera.live import is_recording
+from kioskd.camera.sources import is_recording
 from kioskd.daemon.notify import notify
 from kioskd.errors import KioskError
 from kioskd.settings import Settings, load_settings

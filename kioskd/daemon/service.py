@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from kioskd.arrays import Image
-from kioskd.camera.live import Camera, Health, is_recording
+from kioskd.camera.live import Camera, Health
+from kioskd.camera.sources import is_recording
 from kioskd.daemon.control import Status
 from kioskd.daemon.gatekeeper import Gatekeeper
 from kioskd.daemon.health import Monitor

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from kioskd.camera import sources, view
-from kioskd.camera.live import Camera, is_recording
+from kioskd.camera.live import Camera
+from kioskd.camera.sources import is_recording
 from kioskd.errors import KioskError
 from kioskd.settings.camera import CameraSettings
 from tests.brokers import wait_for
