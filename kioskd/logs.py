@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -13,6 +14,14 @@ from kioskd.redaction import redact
 
 _SECRET_FIELD = re.compile(r"(^|_)(password|secret|token|key)$")
 _PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
+
+
+class _Lines(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # A full disk or a closed pipe loses the line, and must not stop the door.
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def setup_logging(level: str = "info") -> None:
@@ -26,7 +35,7 @@ def setup_logging(level: str = "info") -> None:
     structlog.configure(
         processors=[*shared, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+        logger_factory=lambda *_: _Lines(sys.stderr),
     )
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=shared))

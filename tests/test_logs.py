@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from kioskd.redaction import redact
 
@@ -36,6 +37,12 @@ def test_a_terminal_gets_no_secret_either(tmp_path):
     assert "person=a\\nb" in text
     assert "ValueError: postgresql://***@db/kioskd" in text
     assert "hunter2" not in text
+
+
+def test_a_log_that_cannot_be_written_stops_nothing():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-c", SCRIPT + "print('alive')"], stdout=subprocess.PIPE, stderr=full)
+    assert done.stdout == b"alive\n"
 
 
 def test_an_address_with_no_secret_stays():
