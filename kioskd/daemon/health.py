@@ -10,6 +10,7 @@ from kioskd.daemon.notify import notify
 from kioskd.doors.link import Link
 from kioskd.pipeline.runner import Runner
 from kioskd.pipeline.stages import STAGES
+from kioskd.store import Store
 from kioskd.store.upkeep import Upkeep
 from kioskd.web.feed import Feed
 from kioskd.web.kiosk import Check
@@ -23,9 +24,9 @@ CLOCK_STEP, CLOCK_WARNING_SECONDS = 2.0, 3.0
 
 
 class Monitor:
-    def __init__(self, runner: Runner, link: Link, feed: Feed, *, site: bool) -> None:
+    def __init__(self, runner: Runner, link: Link, feed: Feed, store: Store) -> None:
         self._runner, self._link, self._feed = runner, link, feed
-        self._parts = [*VITAL, "site"] if site else VITAL
+        self._store, self._stale = store, False
         self._restarts = dict.fromkeys(STAGES, 0)
         runner.on_change = self._report_workers
 
@@ -33,8 +34,9 @@ class Monitor:
         faults = dict(self._link.faults)
         if not self._link.connected:
             faults.setdefault("broker", "not connected yet")
-        parts = dict.fromkeys([*self._parts, *faults])
-        return {part: Check(part not in faults, faults.get(part, ""), part in VITAL) for part in parts}
+        parts = [*VITAL, *["site"] * self._store.home.shared, *faults]
+        vital = (*VITAL, "site", "database") if self._stale else VITAL
+        return {part: Check(part not in faults, faults.get(part, ""), part in vital) for part in parts}
 
     def summary(self) -> dict[str, object]:
         """For the other doors of the site."""
@@ -42,11 +44,13 @@ class Monitor:
         ok = all(check.ok for check in checks.values() if check.vital)
         return {"ok": ok} | {part: check.detail or "ok" for part, check in checks.items()}
 
-    async def keep_watching(self, upkeep: Upkeep, state_dir: Path) -> None:
-        offset, stepped = _clock_offset(), 0.0
+    async def keep_watching(self, upkeep: Upkeep) -> None:
+        store, offset, stepped = self._store, _clock_offset(), 0.0
         while True:
-            site, disk = await asyncio.to_thread(lambda: (upkeep.problem, _disk_problem(state_dir)))
-            self._link.report("site", site)
+            problem, self._stale, disk = await asyncio.to_thread(
+                lambda: (upkeep.problem, store.age() > store.max_age, _disk_problem(store.settings.state_dir))
+            )
+            self._link.report("site" if store.home.shared else "database", problem)
             self._link.report("disk", disk)
             now = time.monotonic()
             if now - self._runner.beat < BEAT_SECONDS:

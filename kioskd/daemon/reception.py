@@ -17,6 +17,8 @@ from kioskd.store import Store
 from kioskd.web.feed import Feed
 
 TICK_SECONDS = 0.05
+CARD_SECONDS = 0.1
+"""Between cards, so that a stuck reader fills no log."""
 
 
 class Reception:
@@ -49,6 +51,7 @@ class Reception:
 
     async def keep_reading_cards(self, cards: asyncio.Queue[str], store: Store) -> None:
         while True:
+            await asyncio.sleep(CARD_SECONDS)
             try:
                 holder = await asyncio.to_thread(store.people.holder, await cards.get())
             except KioskError as error:

@@ -45,7 +45,7 @@ class Service:
         self.gatekeeper = Gatekeeper(store, self.link, self.feed, replay=replay)
         self.reception = Reception(settings, self.gatekeeper, self.link, self.feed)
         self.intake = Intake(runner, self.reception, self.feed)
-        self.monitor = Monitor(runner, self.link, self.feed, site=bool(settings.site.database_url))
+        self.monitor = Monitor(runner, self.link, self.feed, store)
         self.reloader = Reloader(self)
         self.camera: Camera | None = None
         self._web = AsyncExitStack()
@@ -68,7 +68,7 @@ class Service:
                 self.gatekeeper.keep_turning(),
                 self.gatekeeper.ledger.keep_retrying(),
                 self.reception.keep_reading_cards(self._cards, self.store),
-                self.monitor.keep_watching(upkeep, self.settings.state_dir),
+                self.monitor.keep_watching(upkeep),
             ):
                 try:
                     yield

@@ -166,7 +166,7 @@ class _Broker(Broker):  # type: ignore[misc]
 
     async def _topic_filtering(self, session: Session, topic: str, action: Action) -> bool:
         # amqtt asks while it loops over its subscriptions, and loses the message if one is made during a wait.
-        return action != Action.PUBLISH or await super()._topic_filtering(session, topic, action)
+        return action != Action.PUBLISH or bool(await super()._topic_filtering(session, topic, action))
 
     async def flush(self) -> None:
         """Wait until what was published has reached the subscribers."""

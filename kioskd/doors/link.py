@@ -40,7 +40,7 @@ log = structlog.get_logger()
 
 
 def read_card(payload: bytes) -> str | None:
-    text = payload.decode(errors="surrogateescape").strip(" \t\r\n\0") if len(payload) <= MAX_CARD_BYTES else ""
+    text = payload.decode("utf-8-sig", "surrogateescape").strip(" \t\r\n\0") if len(payload) <= MAX_CARD_BYTES else ""
     return text if text and text.isprintable() else None
 
 

@@ -60,3 +60,12 @@ async def test_late_or_outdated_accepts_open_nothing_and_the_clock_and_disk_are_
 
         monkeypatch.setattr(health, "LEAST_FREE_MB", 10**9)
         assert str(tmp_path) in await until(lambda: service.link.faults.get("disk"))
+
+
+async def test_a_replica_too_old_to_admit_anyone_is_out_of_service(tmp_path):
+    (key := tmp_path / "key").write_text("5f" * 32)
+    site = {"database_url": f"postgresql://kioskd@127.0.0.1:{free_port()}/kioskd"}
+    settings = Settings(state_dir=tmp_path, key_file=key, site=site, mqtt={"port": free_port()}, web={"port": 0})
+    async with open_service(settings, replay=False, guest=False) as service:
+        assert "refuses everyone" in await until(lambda: service.link.faults.get("site"))
+        assert service.health()["site"].vital

@@ -151,7 +151,7 @@ async def test_a_retained_or_garbled_card_is_no_claim(broker, heard, tmp_path):
     cards = []
     heard.publish("kioskd/main/card", "1111", retain=True)
     async with linked(at(broker), tmp_path, on_card=cards.append):
-        for payload in [b"\xff\xfe", b"", b"9" * 100_000, b"1\x1b[2J", b" 0042\r\n"]:
+        for payload in [b"\xff\xfe", b"", b"9" * 100_000, b"1\x1b[2J", b"\xef\xbb\xbf 0042\r\n"]:
             heard.publish("kioskd/main/card", payload)
         assert await until(lambda: cards) == ["0042"]
 
