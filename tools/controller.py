@@ -59,13 +59,15 @@ class Doorkeeper:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--host", default="localhost")
-    parser.add_argument("--port", type=int, default=1883)
+    parser.add_argument("--port", type=int, help="1883, or 8883 with --ca-file")
     parser.add_argument("--door", default="main")
     parser.add_argument("--username")
     parser.add_argument("--ca-file", help="use TLS, and trust this authority")
     parser.add_argument("command", nargs="*", help="run for each unlock, with {seconds} filled in")
     options = parser.parse_args()
-    keeper = Doorkeeper(options.door, os.environ.get("SIGNING_KEY"), datetime.now(UTC))
+    if (key := os.environ.get("SIGNING_KEY")) == "":
+        parser.error("SIGNING_KEY is set but empty, which would let unsigned unlocks in")
+    keeper = Doorkeeper(options.door, key, datetime.now(UTC))
 
     def on_connect(client: paho.Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         if reason.is_failure:
@@ -91,7 +93,7 @@ def main() -> None:
     if options.ca_file:
         client.tls_set(options.ca_file)
     client.reconnect_delay_set(1, 2)
-    client.connect_async(options.host, options.port, keepalive=5)
+    client.connect_async(options.host, options.port or (8883 if options.ca_file else 1883), keepalive=5)
     client.loop_forever(retry_first_connection=True)
 
 
