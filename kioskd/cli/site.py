@@ -50,6 +50,6 @@ def list_doors(as_json: Json = False) -> None:
 def forget(door: Annotated[str, typer.Argument(metavar="DOOR")], as_json: Json = False) -> None:
     """Take a door that is gone for good off the list."""
     with _site() as store:
-        if not doors.forget(store.home.authority, door):
+        if not door.isprintable() or not doors.forget(store.home.authority, door):
             raise KioskError(f"the site has no door {door!r}")
     emit({"door": door, "forgotten": True}, f"Forgot the door {door}.", as_json)

@@ -65,6 +65,8 @@ def write_csv(lines: Iterable[str], path: Path | None) -> None:
         sys.stdout.writelines(lines)
     elif not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise KioskError(f"cannot write a file at {path}")
+    elif path.exists() and path.stat().st_size and path.suffix.lower() != ".csv":  # It may be the key, or a backup.
+        raise KioskError(f"{path} exists, and only a .csv file is overwritten")
     else:
         with new_private(path, replace=True) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             file.writelines(lines)

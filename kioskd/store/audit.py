@@ -1,6 +1,7 @@
 """The log of every visit and every change."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -99,17 +100,13 @@ class Audit:
         with self._home.queue.append() as tx:
             append(tx, self._home.door, [entry])
 
-    def settle(self, id: str, unlocked: bool) -> None:
-        for database in self._home.queue, self._home.authority:
-            with database.read() as tx:
-                text = tx.value("SELECT entry FROM audit WHERE id = ?", id)
-            if text:
-                self.record(replace(decode(text, Entry), unlocked=unlocked))
-                return
-
     def page(self, query: Query = EVERYTHING, limit: int = 100, before: str | None = None) -> list[Entry]:
         """Newest first. `before` is the cursor of the last entry of the page before."""
-        equal = {"folded": query.person and fold(query.person), "door": query.door, "kind": query.kind}
+        equal = {
+            "folded": query.person and (fold(query.person) or query.person),
+            "door": query.door,
+            "kind": query.kind,
+        }
         equal |= {"decision": query.decision, "reason": query.reason}
         terms: dict[str, list[object]] = {f"{column} = ?": [text] for column, text in equal.items() if text}
         if query.since:
@@ -134,6 +131,8 @@ class Audit:
         before = None
         while page := self.page(query, PAGE, before):
             yield from page
+            if len(page) < PAGE:
+                return
             before = page[-1].cursor
 
     def csv(self, query: Query = EVERYTHING) -> Iterator[str]:
@@ -148,11 +147,11 @@ class Audit:
 
 
 def _entry(id: str, time: int, text: str) -> Entry:
-    """One damaged entry does not hide the rest."""
-    try:
-        return decode(text, Entry)
-    except Damaged:
-        return Entry(kind="damaged", id=id, time=EPOCH + timedelta(microseconds=time))
+    """One damaged entry does not hide the rest, nor send the paging round in a circle."""
+    with suppress(Damaged):
+        if (entry := decode(text, Entry)).cursor == f"{time}_{id}":
+            return entry
+    return Entry(kind="damaged", id=id, time=EPOCH + timedelta(microseconds=time))
 
 
 def audit_csv(entries: Iterable[Entry]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from kioskd.errors import KioskError
 from kioskd.store import REPLICA_FILE, STORE_FILE, Store, key_path, open_store, schema, tables
 from kioskd.store.audit import Entry
 from kioskd.store.database import Sqlite, Transaction, sqlite_files
-from kioskd.store.errors import Damaged, StoreError, WrongKey
+from kioskd.store.errors import Damaged, DamagedEyes, StoreError, WrongKey
 from kioskd.store.keys import KeyFile
 from kioskd.store.model import headcount, now, rfc3339
 from kioskd.store.transfer import Copied, Progress, copy
@@ -38,6 +38,8 @@ def back_up(store: Store, path: Path, *, replace: bool = False, progress: Progre
             tx.set("backup_time", rfc3339(now()))
             tx.set("backup_stamp", tables.head(source)[1])
         copied = copy(source, key, target, key, progress)
+        if copied.damaged and path.exists():
+            raise DamagedEyes(*copied.damaged, cure=f"{path} may have them whole, so it was kept")
         with target.write() as tx:
             tx.set("backup_digest", _digest(tx))
     store.audit.record(Entry(kind="backup", detail=headcount(copied.people)))
@@ -61,7 +63,7 @@ def restore(
         try:
             source_key = KeyFile(old_key or key_path(settings)).matching(source.setting("key"), str(path))
         except WrongKey as wrong:
-            raise WrongKey(f"{wrong}; put that key in place, or name it with --old-key") from None
+            raise WrongKey(f"{wrong}; give that key with --old-key") from None
         taken, stamp = source.setting("backup_time"), source.setting("backup_stamp")
         risk = f"Anyone removed or suspended since {taken} would be let in again, as this store has no record of it."
         try:

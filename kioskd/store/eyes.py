@@ -74,7 +74,7 @@ class Eyes:
     def feed(self, deriver: Deriver) -> Feed:
         return Feed(self._home, deriver)
 
-    def templates(self, deriver: Deriver, skip_damaged: bool = True) -> Iterator[tuple[str, str, bytes]]:
+    def templates(self, deriver: Deriver) -> Iterator[tuple[str, str, bytes]]:
         """(person, eye, template), of everyone whom this door can match."""
         for owner, templates in self.feed(deriver).changes():
             yield from ((owner, *template) for template in templates or ())

@@ -7,6 +7,7 @@ from datetime import datetime
 from kioskd.errors import KioskError
 from kioskd.store.database import Database
 from kioskd.store.model import clean_name, now
+from kioskd.store.tables import decode
 
 
 class Operators:
@@ -38,7 +39,7 @@ class Operators:
     def tokens(self) -> list[tuple[str, datetime]]:
         with self._database.read() as tx:
             rows = tx.rows("SELECT label, created FROM tokens ORDER BY label")
-        return [(label, datetime.fromisoformat(created)) for label, created in rows]
+        return [(label, decode(f'"{created}"', datetime)) for label, created in rows]
 
     def revoke_token(self, label: str) -> None:
         with self._database.write() as tx:

@@ -1,6 +1,7 @@
 """The site's database."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -74,7 +75,8 @@ class Postgres(Database):
         return connection.cursor(binary=True)  # As text, a template would travel in hex, at twice its size.
 
     def _connect(self) -> Any:
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
+        # Only `executemany` is then prepared, which halves the server's work. Queries are planned for their values.
+        return psycopg.connect(autocommit=True, prepare_threshold=sys.maxsize, **self._options)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

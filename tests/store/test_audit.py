@@ -2,6 +2,7 @@ import csv
 from datetime import timedelta
 
 import numpy as np
+import pytest
 from msgspec.structs import replace
 
 from kioskd.store import doors
@@ -36,8 +37,9 @@ def test_filters_and_paging(store):
         Query(until=start),
         Query(door="x"),
         Query(kind="\0"),
+        Query(person="\u200b"),
     ]
-    assert [len(store.audit.page(query)) for query in queries] == [3, 4, 6, 0, 0]
+    assert [len(store.audit.page(query)) for query in queries] == [3, 4, 6, 0, 0, 0]
     first = store.audit.page(limit=4)
     assert first + store.audit.page(before=first[-1].cursor) == list(store.audit.entries())
     assert store.audit.prompts(start - DAY) == {"Ada": 2}
@@ -66,11 +68,12 @@ def test_a_change_names_whoever_ran_the_command(door, monkeypatch):
     assert [entry.actor for entry in store.audit.page()] == [None, "console", "cli:warden"]
 
 
-def test_a_damaged_entry_hides_no_other(door):
+@pytest.mark.parametrize("text", ["rubble", '{"kind": "remove", "time": "2900-01-01T00:00:00Z"}'])
+def test_a_damaged_entry_hides_no_other(door, text):
     enrol(store := door(), "ada")
     store.people.remove("ada")
     with store.home.local.write() as tx:
-        tx.run("UPDATE audit SET entry = 'rubble' WHERE kind = 'remove'")
+        tx.run("UPDATE audit SET entry = ? WHERE kind = 'remove'", text)
     assert [entry.kind for entry in store.audit.entries()] == ["damaged", "enroll"]
 
 

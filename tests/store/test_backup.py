@@ -110,6 +110,8 @@ def test_damage_costs_nobody_their_place_in_a_backup(door, tmp_path):
     spoil(store.home.local, "templates", enrol(store, "bo"))
     copied = back_up(store, tmp_path / "backup")
     assert (copied.people, copied.damaged) == (2, ["ada"])
+    with pytest.raises(KioskError, match="it was kept"):
+        back_up(store, tmp_path / "backup", replace=True)
     assert restore(new.settings, tmp_path / "backup", print).damaged == ["ada"]
     assert loaded(new) == (["ada", "bo"], None)
 

@@ -70,6 +70,11 @@ def test_export_import_and_audit(tmp_path):
     assert kioskd("audit", "--until", "2020-01-01T08:00Z", "--json").results == []
 
 
+def test_an_export_does_not_overwrite_the_key(tmp_path):
+    assert kioskd("people", "export", tmp_path / "state" / "key").status == 1
+    assert denial() is None
+
+
 def test_backup_rotate_and_restore(tmp_path):
     saved = kioskd("backup", tmp_path, "--json")
     assert "useless without the key" in saved.err

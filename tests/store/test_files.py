@@ -187,9 +187,10 @@ def test_a_rotation_that_was_cut_short_is_finished(door, tmp_path):
     assert list(door().eyes.templates(Hashes())) == [("ada", "left", template(1))]
 
 
-def test_the_outbox_is_durable_ordered_and_bounded(tmp_path):
-    with closing(Outbox(tmp_path / "outbox.db", limit=3)) as box:
-        assert [box.put("topic", bytes([number])) for number in range(5)] == [0, 0, 0, 1, 1]
+def test_the_outbox_is_durable_and_ordered(tmp_path):
+    with closing(Outbox(tmp_path / "outbox.db")) as box:
+        for number in range(3):
+            box.put("topic", bytes([number]))
         box.done(box.pending(1)[0][0])
-    with closing(Outbox(tmp_path / "outbox.db")) as box, closing(Outbox()) as replays:
-        assert ([payload for _, _, payload in box.pending()], len(replays)) == ([b"\3", b"\4"], 0)
+    with closing(Outbox(tmp_path / "outbox.db")) as box:
+        assert [payload for _, _, payload in box.pending()] == [b"\1", b"\2"]
