@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -145,8 +145,10 @@ def run_replicas(folder, url, ids, pipe):
 
 
 def server_cpu(server):
-    main = psutil.Process(server.process.pid)
-    return sum(main.cpu_times()[:4]) + sum(sum(child.cpu_times()[:2]) for child in main.children())
+    while True:
+        main = psutil.Process(server.process.pid)
+        with suppress(psutil.NoSuchProcess):  # A backend that ends meanwhile moves into the parent's count.
+            return sum(main.cpu_times()[:4]) + sum(sum(child.cpu_times()[:2]) for child in main.children())
 
 
 def site(folder, options):
