@@ -58,7 +58,7 @@ def restore(
     """`confirm` is told of any risk before anything is changed, and raises to decline. `running` is the daemon."""
     with closing(_open_backup(path)) as backup, backup.read() as source:
         backup.verify()
-        if source.setting("backup_digest") != _digest(source):
+        if (digest := source.setting("backup_digest")) and digest != _digest(source):
             raise backup.damaged("its people or rules are not as they were saved")
         try:
             source_key = KeyFile(old_key or key_path(settings)).matching(source.setting("key"), str(path))

@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -139,6 +141,12 @@ def test_a_backup_in_which_a_rule_has_changed_is_refused(door, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"2020-01-31", b"2820-01-31"))
     with pytest.raises(KioskError, match="not as they were saved"):
         restore(door("new").settings, path, print)
+
+
+def test_a_backup_with_no_digest_restores(backup, door):
+    with closing(sqlite3.connect(backup, isolation_level=None)) as file:
+        assert file.execute("DELETE FROM meta WHERE name = 'backup_digest'").rowcount == 1
+    assert restore(door("new").settings, backup, print).people == 3
 
 
 def test_a_restored_person_joins_the_group_as_the_store_spells_it(backup, door):
