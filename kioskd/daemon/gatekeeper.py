@@ -62,8 +62,8 @@ class Gatekeeper:
             raise KioskError("no unlock was sent: a lockdown is in force")
         event = await self._announce(self._event("accept", "manual"), asked, "unlock", actor=actor)
         if not event.unlocked:
-            faults = self._link.faults
-            cause = faults.get("store") or faults.get("broker") or "the daemon, its disk or the broker was held up"
+            causes = filter(None, map(self._link.faults.get, ("store", "door.id", "broker")))
+            cause = next(causes, "the daemon, its disk or the broker was held up")
             raise KioskError(f"no unlock was sent: {'door.mode is observe' if self._observing else cause}")
         return event
 

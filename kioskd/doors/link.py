@@ -138,7 +138,8 @@ class Link:
 
     async def _unlock(self, event: Event, deadline: float) -> bool:
         door, client, loop = self.door, self._client, asyncio.get_running_loop()
-        if client is None or self._leave.is_set() or loop.time() > deadline:
+        # Under an id that another kiosk has too, an unlock would open its door as well.
+        if client is None or self._leave.is_set() or "door.id" in self.faults or loop.time() > deadline:
             return False
         unlock = Unlock.after(event, expires_in=door.expires_seconds, seconds=door.open_seconds)
         if self._mqtt.signing_key:

@@ -74,8 +74,13 @@ async def test_the_round_trip_counts_against_the_deadline(broker, heard, tmp_pat
 async def test_two_kiosks_with_one_id_say_so(broker, tmp_path, monkeypatch):
     monkeypatch.setattr("kioskd.doors.link.RETRY_SECONDS", (0.02, 0.02))
     monkeypatch.setattr("kioskd.doors.link.ANSWER_SECONDS", 0)
-    async with linked(at(broker), tmp_path) as first, Link(DoorSettings(), at(broker), tmp_path / "other"):
-        assert "another kiosk" in await until(lambda: first.faults.get("door.id"))
+    async with linked(at(broker), tmp_path) as first:
+        async with Link(DoorSettings(), at(broker), tmp_path / "other"):
+            assert "another kiosk" in await until(lambda: first.faults.get("door.id"))
+        await until(lambda: first.connected)
+        assert not (await first.announce(visit())).unlocked
+        await until(lambda: "door.id" not in first.faults)
+        assert (await first.announce(visit())).unlocked
 
 
 @pytest.mark.skipif(not PLUGIN, reason="needs the plugin that comes with Mosquitto")
