@@ -15,15 +15,6 @@ PROMPTS = refusals.PROMPTS | {
     "wait": "Wait a moment",
 }
 
-REASONS = {
-    "match": "One enrolled person matched, and showed a sign of life",
-    "no_match": "A usable eye matched nobody, or not the holder of the card",
-    "not_live": "An enrolled person's eye matched, but showed no sign of life",
-    "not_allowed": "The person matched, but a rule keeps them out",
-    "ambiguous": "Two enrolled people matched",
-    "throttled": "The visitor left during the wait that follows repeated rejects",
-}
-
 
 class Prompt(Struct, frozen=True):
     """What the person should do now: a key of PROMPTS. Given on change only."""
@@ -41,7 +32,7 @@ class Outcome(Struct, frozen=True):
     decision: Literal["accept", "reject", "retry"]
     """`retry` is a visit with no usable frame: audited, but no event."""
     reason: str
-    """A key of REASONS; for `retry`, the leading gate reason."""
+    """One of those in docs/visits.md; for `retry`, the leading gate reason."""
     person: str | None = None
     """Set on an accept only."""
     score: float | None = None

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from kioskd.arrays import Image
 from kioskd.pipeline import stages
 from kioskd.pipeline.follow import Follower
 from kioskd.pipeline.messages import Look, Seen, Shot
-from kioskd.vision.types import Ellipse
 
 if TYPE_CHECKING:
     from kioskd.mcs.gallery import Gallery
@@ -28,8 +27,8 @@ class Pipeline:
         self.gallery = Gallery(recogniser) if gallery is None else gallery
         self.gate = gate
 
-    def look(self, image: Image, *, follow: Sequence[Ellipse] = (), claim: str | None = None) -> Look:
-        return self._finish(stages.segment(self.segmenter, Shot(image, tuple(follow), claim)))
+    def look(self, image: Image, *, claim: str | None = None) -> Look:
+        return self._finish(stages.segment(self.segmenter, Shot(image, claim=claim)))
 
     def watch(self, frames: Iterable[tuple[float, Image]], *, claim: str | None = None) -> Iterator[tuple[float, Look]]:
         """Looks at each (seconds, image) of a video, following the eye as the daemon does."""

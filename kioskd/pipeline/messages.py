@@ -44,7 +44,6 @@ class Look(Struct, frozen=True):
 
     @property
     def irises(self) -> tuple[Ellipse, ...]:
-        """What to follow in the next frame."""
         return tuple(eye.iris for eye in self.sighting.eyes)
 
     @property

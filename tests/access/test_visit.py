@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kioskd.access.visit import Visits
-from kioskd.access.visit_types import PROMPTS, REASONS, Flash, Outcome, Prompt
+from kioskd.access.visit_types import PROMPTS, Flash, Outcome, Prompt
 from kioskd.mcs.verdict import Candidate
 from kioskd.vision.refusals import Refusal
 from kioskd.vision.types import CloseUp, Ellipse, Eye, Record, Sighting
@@ -266,9 +266,8 @@ def test_an_accept_comes_only_on_a_frame_of_that_person_and_never_twice_running(
 @given(scripts, st.sampled_from(["passive", "flash"]))
 def test_motionless_eyes_never_get_in_and_every_output_is_well_formed(script, liveness):
     door = play(script, liveness)
-    assert all(
-        o.decision == "retry" or (o.decision == "reject" and o.reason in REASONS) for _, o in door.given(Outcome)
-    )
+    rejects = {("reject", reason) for reason in ("no_match", "not_live", "ambiguous", "throttled")}
+    assert all(o.decision == "retry" or (o.decision, o.reason) in rejects for _, o in door.given(Outcome))
     prompts = ["idle", *(prompt.reason for _, prompt in door.given(Prompt))]
     assert set(prompts) <= set(PROMPTS) and prompts[-1] == "idle"
     assert all(a != b for a, b in pairwise(prompts))
