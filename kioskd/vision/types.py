@@ -28,7 +28,9 @@ class Ellipse(Struct, frozen=True):
         """`shape` is M @ M.T, for any M that takes the unit circle onto the ellipse."""
         (xx, xy), (_, yy) = shape.tolist()
         mean, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
-        return cls(x, y, math.sqrt(mean + spread), math.sqrt(max(mean - spread, 1e-6)), math.atan2(2 * xy, xx - yy) / 2)
+        # The moments of a point or a line can round to less than nothing.
+        a, b = (math.sqrt(max(square, 1e-6)) for square in (mean + spread, mean - spread))
+        return cls(x, y, a, b, math.atan2(2 * xy, xx - yy) / 2)
 
     @property
     def radius(self) -> float:

@@ -102,6 +102,12 @@ def test_a_view_shows_the_place_that_it_names(scale):
     assert view(across, 31.0, 20.0, scale, 16, 16)[8] == pytest.approx(31 + scale * np.arange(16), abs=1.6)
 
 
+@pytest.mark.parametrize("moment", [-1e-9, 0, 1e-9])
+def test_the_moments_of_one_pixel_make_a_point(moment):
+    point = Ellipse.from_shape(3, 4, moment * np.eye(2))
+    assert 0 < point.b <= point.a < 0.01
+
+
 def test_no_frame_of_a_real_room_has_an_eye():
     video, frames = cv2.VideoCapture(str(shared_data("video/no-eye-room.mp4"))), 0
     while (image := video.read()[1]) is not None:
