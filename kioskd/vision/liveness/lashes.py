@@ -15,6 +15,7 @@ from kioskd.vision.types import Ellipse
 # In close-up pixels. Rows count downwards from a lid's edge.
 _LASHES, _ROOTS, _SKIN, _LOWER_LID = (-11, 4), (-11, -2), (-32, -20), (-1, 16)
 _HALF_WIDTH, _SLACK = 36, 6
+_CORNERS = ((np.s_[:26], np.s_[:24]), (np.s_[-26:], np.s_[-24:]))
 LEAST_AGREEMENT = 0.55
 
 
@@ -27,6 +28,8 @@ class Shift:
     """The correlation of the upper lashes at that shift. Both halves of the lid must contribute."""
     stayed: float
     """Their correlation where a flat picture would have them."""
+    corner: float
+    """The same for the bold strokes in either outer third. A fingertip leaves the lashes beside it where they were."""
     lower_lid: float
     """By how much the lower lid fits the same sideways shift better than none."""
     doubt: float
@@ -44,9 +47,8 @@ def _local(values: Array) -> Array:
     return cv2.blur(values, (11, 7))
 
 
-def _even(grey: Image) -> Array:
+def _even(strokes: Array) -> Array:
     """Strokes at one contrast throughout, so that no single edge decides a correlation."""
-    strokes = np.nan_to_num(_strokes(grey))
     even: Array = strokes / (np.sqrt(np.abs(_local(strokes**2))) + 0.004)
     return even
 
@@ -90,8 +92,11 @@ def lash_shift(first: Glimpse, second: Glimpse, reach: int) -> Shift | None:
         for image in (second.close_up.grey, second.close_up.opening)
     )
     iris, edge = first.iris, lid_edge(opening, first.iris)
-    a, b = _even(first.close_up.grey), _even(grey)
+    bold_a, bold_b = (np.nan_to_num(_strokes(image)) for image in (first.close_up.grey, grey))
+    a, b = _even(bold_a), _even(bold_b)
     stayed = _match(_band(b, iris, first.lid, _LASHES, 1, 1), _band(a, iris, first.lid, _LASHES)).max()
+    before, after = _band(bold_a, iris, first.lid, _LASHES), _band(bold_b, iris, first.lid, _LASHES, 1, 1)
+    corner = max(_match(after[:, wide], before[:, narrow]).max() for wide, narrow in _CORNERS)
 
     # What is unchanged must not count as moved: the limbus and the iris's fibres are upright strokes too.
     changed = 1 - np.clip(_local(a * b) / np.sqrt(np.abs(_local(a * a) * _local(b * b)) + 1e-6), 0, 1) ** 2
@@ -111,6 +116,7 @@ def lash_shift(first: Glimpse, second: Glimpse, reach: int) -> Shift | None:
         (y - _SLACK) / iris.radius + float((edge - first.lid).mean()),
         moved,
         float(stayed),
+        float(corner),
         float(lower[x : x + 5].max() - lower[reach + 1 : reach + 4].max()),
         max(astray, float(abs((squash[1, 1] - squash[0, 0]) * first.droop))),
     )

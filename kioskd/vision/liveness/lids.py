@@ -41,8 +41,12 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
         return False
     lowered = [(g.droop - rest.droop, g) for g in recent if g.time > rest.time]
     return any(
-        min(one.down, two.down) >= STEP and one.down + two.down >= max(DIP, LOWERED - 0.1 - rest.droop)
-        for one, two in _steps(rest, lowered, _BLINK_REACH)
+        min(one.down, two.down) >= STEP
+        and one.down + two.down >= max(DIP, LOWERED - 0.1 - rest.droop)
+        # Two chance likenesses in a row, or the ghosts of a fade, do not also lead there in one step.
+        and (whole := lash_shift(rest, third, 2 * _BLINK_REACH))
+        and _carried(whole)
+        for one, two, third in _steps(rest, lowered, _BLINK_REACH)
     )
 
 
@@ -64,11 +68,11 @@ def glanced(glimpses: Sequence[Glimpse]) -> bool:
         and min(one.moved, two.moved) >= CLEAR
         and min(one.lower_lid, two.lower_lid) > -0.15
         and max(one.lower_lid, two.lower_lid) >= 0.1
-        for one, two in _steps(last, aside, _GLANCE_REACH)
+        for one, two, _ in _steps(last, aside, _GLANCE_REACH)
     )
 
 
-def _steps(start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int) -> Iterator[tuple[Shift, Shift]]:
+def _steps(start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int) -> Iterator[tuple[Shift, Shift, Glimpse]]:
     """Ways to follow the lashes from `start` to a second place, and on to a third. `away` has rough distances."""
     places: list[tuple[float, Glimpse]] = []
     for distance, glimpse in sorted(away, key=lambda each: each[0]):
@@ -81,8 +85,9 @@ def _steps(start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int) ->
         if one and _carried(one) and has_lashes(second):
             for _, third in places[index + 1 : index + 3]:
                 if (two := lash_shift(second, third, reach)) and _carried(two) and max(one.moved, two.moved) >= CLEAR:
-                    yield one, two
+                    yield one, two, third
 
 
 def _carried(shift: Shift) -> bool:
-    return shift.moved >= max(FAINT, shift.stayed + 0.08) and shift.doubt < 0.5 * math.hypot(shift.right, shift.down)
+    clear = shift.moved >= max(FAINT, shift.stayed + 0.08, shift.corner)
+    return clear and shift.doubt < 0.5 * math.hypot(shift.right, shift.down)

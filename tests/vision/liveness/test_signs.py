@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import cv2
+import numpy as np
 import pytest
 
 from kioskd.camera.stills import read_still
@@ -81,6 +82,19 @@ def test_two_pictures_that_differ_in_just_one_way_are_no_sign(change):
 def test_a_fade_between_two_pupil_sizes_is_no_sign():
     wide, narrow = (next(acting(lambda _, pose, d=d: replace(pose, dilation=d))) for d in (0.42, 0.37))
     assert sign([cv2.addWeighted(wide, 1 - step / 15, narrow, step / 15, 0) for step in range(16)], 15) is None
+
+
+@pytest.mark.parametrize(("person", "width", "share"), [(4, 0.75, 1), (6, 0.65, 1), (4, 9, 0.7)])
+def test_a_lid_that_leaves_the_pictures_own_lashes_in_place_is_no_blink(person, width, share):
+    """It is narrower than the iris, as a fingertip is, or the picture shows through it, as in a fade."""
+    picture, lid = (list(acting(direct, 15, person=person)) for direct in (None, blinking))
+    [iris] = door(person).look(picture[0]).irises
+    cover = share * (abs(np.arange(SMALL[0]) - iris.x) < width * iris.radius)[:, None]
+    frames = [
+        np.rint(cover * over + (1 - cover) * under).astype(np.uint8) for over, under in zip(lid, picture, strict=True)
+    ]
+    assert first_accept(watch(door(person), lid, 15))
+    assert not first_accept(watch(door(person), frames, 15))
 
 
 def test_a_live_eye_spliced_between_frames_of_a_picture_lends_it_nothing():
