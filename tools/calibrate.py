@@ -34,6 +34,8 @@ LEVELS = 10.0 ** -np.arange(1, 6)
 LEAST_SKEW = 0.02
 """Beyond the data the tail is taken to be at least this much heavier than normal."""
 LEAST_WEIGHT = 0.01
+AIMS = np.array([[1.5], [4.5]])
+"""The deviates that put a genuine pair ahead of most strangers, and that let it in."""
 
 
 @dataclass
@@ -150,9 +152,11 @@ def fit(sets: list[Measured]) -> Calibration:
         return replace(fitted, overlap_power=values[0], even_quality=values[1], weights=weights)
 
     def shortfall(values: np.ndarray) -> float:
-        """How far genuine pairs fall below a high deviate. The root lets sets with few misses count too."""
+        """How far genuine pairs fall below each of AIMS. The root lets sets with few misses count too."""
         combiner = Combiner("default", DEFAULT, weighted(values))
-        return sum(np.sqrt(np.logaddexp(0, 4.5 - combiner.fuse(*pairs)).mean() + 1e-3) for pairs in genuine)
+        return sum(
+            np.sqrt(np.logaddexp(0, AIMS - combiner.fuse(*pairs)).mean(axis=1) + 1e-3).sum() for pairs in genuine
+        )
 
     bounds = [(0, 4), (0.02, 2)] + [(LEAST_WEIGHT, 2)] * len(DEFAULT)
     return weighted(minimize(shortfall, [2, 0.2] + [0.1] * len(DEFAULT), bounds=bounds).x)
