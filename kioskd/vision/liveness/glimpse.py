@@ -44,6 +44,11 @@ class Glimpse:
         return float(self.lid[4:-4].mean())
 
     @cached_property
+    def arch(self) -> float:
+        """How much higher the lid's middle is than its ends."""
+        return float((self.lid[0] + self.lid[-1]) / 2 - self.lid[len(LID_SPAN) // 2])
+
+    @cached_property
     def across(self) -> float:
         """The iris's x in the frame."""
         return self.close_up.left + self.close_up.scale * self.iris.x

@@ -77,8 +77,7 @@ def has_lashes(glimpse: Glimpse) -> bool:
     lashes, roots, skin = (float(np.nansum(band) / (np.isfinite(band).sum() + 20)) for band in bands)
     if np.isnan(bands[1]).mean() > 1 / 3:  # the frame cuts the lid off, and only the tips hang into view
         return lashes >= 0.008
-    arch = (glimpse.lid[0] + glimpse.lid[-1]) / 2 - glimpse.lid[len(LID_SPAN) // 2]
-    return bool(roots >= 0.022 or (roots >= max(0.01, 1.9 * skin) and arch >= 0.08))
+    return bool(roots >= 0.022 or (roots >= max(0.01, 1.9 * skin) and glimpse.arch >= 0.08))
 
 
 @lru_cache(maxsize=16)

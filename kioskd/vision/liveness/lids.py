@@ -18,6 +18,8 @@ DIP, TURN, STEP = 0.12, 0.15, 0.05
 """In iris radii: how far a blink lowers the lid, how far a glance moves the iris, and the least step on the way."""
 OVERLAPPING, LOWERED = -0.88, -0.6
 """How low the lid must hang in a glance, and come in a blink. The wall behind a picture never covers its iris."""
+ARCHED = 0.05
+"""A lid on its way down is curved. The edge of a second picture, slid over the first, is not."""
 CLEAR, FAINT = 0.5, 0.36
 """The lashes' correlation: one of the two steps must be clear. Motion blurs the other."""
 _BLINK_REACH, _GLANCE_REACH = 8, 22
@@ -43,10 +45,11 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
     return any(
         min(one.down, two.down) >= STEP
         and one.down + two.down >= max(DIP, LOWERED - 0.1 - rest.droop)
+        and second.arch >= ARCHED
         # Two chance likenesses in a row, or the ghosts of a fade, do not also lead there in one step.
         and (whole := lash_shift(rest, third, 2 * _BLINK_REACH))
         and _carried(whole)
-        for one, two, third in _steps(rest, lowered, _BLINK_REACH)
+        for one, two, second, third in _steps(rest, lowered, _BLINK_REACH)
     )
 
 
@@ -68,11 +71,13 @@ def glanced(glimpses: Sequence[Glimpse]) -> bool:
         and min(one.moved, two.moved) >= CLEAR
         and min(one.lower_lid, two.lower_lid) > -0.15
         and max(one.lower_lid, two.lower_lid) >= 0.1
-        for one, two, _ in _steps(last, aside, _GLANCE_REACH)
+        for one, two, *_ in _steps(last, aside, _GLANCE_REACH)
     )
 
 
-def _steps(start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int) -> Iterator[tuple[Shift, Shift, Glimpse]]:
+def _steps(
+    start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int
+) -> Iterator[tuple[Shift, Shift, Glimpse, Glimpse]]:
     """Ways to follow the lashes from `start` to a second place, and on to a third. `away` has rough distances."""
     places: list[tuple[float, Glimpse]] = []
     for distance, glimpse in sorted(away, key=lambda each: each[0]):
@@ -85,7 +90,7 @@ def _steps(start: Glimpse, away: Iterable[tuple[float, Glimpse]], reach: int) ->
         if one and _carried(one) and has_lashes(second):
             for _, third in places[index + 1 : index + 3]:
                 if (two := lash_shift(second, third, reach)) and _carried(two) and max(one.moved, two.moved) >= CLEAR:
-                    yield one, two, third
+                    yield one, two, second, third
 
 
 def _carried(shift: Shift) -> bool:
