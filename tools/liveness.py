@@ -1,6 +1,7 @@
 """Measures liveness through the door's own pipeline and visit.
 
 python -m tools.liveness attacks DIR...   simulated prints and screens of the eyes in DIR/<person>/<eye>/*
+python -m tools.liveness cutouts DIR...   the same eyes, with the lid cut from a second print and slid down and up
 python -m tools.liveness recordings DIR   the three eye recordings in DIR, from every start point before each event
 python -m tools.liveness rendered         rendered blinks, glances and pupil changes, at 10 to 60 frames a second
 python -m tools.liveness flash            rendered eyes that answer the flashes, and recordings that cannot
@@ -144,6 +145,25 @@ def attacks(options):
         print(f"{trick:12} {passed[trick]} of {tried[trick]} accepted")
 
 
+def cutouts(options):
+    rng, passed = np.random.default_rng(options.seed), []
+    for folder in options.folders:
+        for eye in sorted(folder.glob("*/*/"))[: options.count]:
+            picture = cv2.resize(read_still(min(eye.iterdir())), SMALL, interpolation=cv2.INTER_AREA)
+            if pipeline := enrol([picture]):
+                frames = (degrade(frame, 2, 80, rng) for frame in false_lid(picture, pipeline.look(picture).irises[0]))
+                passed.append(bool(first_accept(watch(pipeline, frames, 15))))
+    print(f"{sum(passed)} of {len(passed)} accepted")
+
+
+def false_lid(picture, iris):
+    edge = max(1, round(iris.y - 0.6 * iris.radius))
+    for index in range(16):
+        drop, frame = round(0.6 * iris.radius * max(0, 1 - abs(index - 7) / 4)), picture.copy()
+        frame[drop : edge + drop] = picture[:edge]
+        yield frame
+
+
 def recorded_looks(path):
     """The recording, against an enrolment from eight of its own frames."""
     frames = list(read_video(path))
@@ -219,6 +239,7 @@ def flash(options):
 def main():
     commands = {
         "attacks": (attacks, 300),
+        "cutouts": (cutouts, 20),
         "recordings": (recordings, 0),
         "rendered": (rendered, 20),
         "flash": (flash, 100),
@@ -230,7 +251,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     run, usual = commands[options.command]
-    if run in (attacks, recordings) and not options.folders:
+    if run in (attacks, cutouts, recordings) and not options.folders:
         parser.error("name a folder")
     options.count = options.count or usual
     cv2.setNumThreads(1)

@@ -80,7 +80,7 @@ def bands(data: Path) -> None:
 def model(data: Path) -> None:
     head("Set", "Decided by", "Rank-1", "`miss_at_0`", "`miss_default`", "`wrong_default`", "`strangers_over`")
     for name in CLEAN:
-        for options in ("--method default", "--method ring-mcs", "--exported"):
+        for options in ("--method ring-mcs", "--exported"):
             r = run("evaluate", data / name, f"--protocol door --no-gate {options}")
             figures = (r[key] for key in ("rank1", "miss_at_0", "miss_default", "wrong_default"))
             row(name, f"`{options}`", *figures, "{}, {}, {} of {}".format(*r["strangers_over"], r["strangers"]))
