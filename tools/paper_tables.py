@@ -105,7 +105,7 @@ def speed(data: Path) -> None:
         row(f"`{method}`", *(cost(run("evaluate", data / CLEAN[0], each)) for each in options))
     with tempfile.TemporaryDirectory() as scratch:
         for name in CLEAN:
-            row(f"`tune`, {name}", cost(run("tune", data / name, f"--out {scratch}/filters.npz")), "")
+            row(f"`tune`, {name}", cost(run("tune", data / name, f"--out {scratch}/{name}.npz")), "")
 
 
 def large(data: Path) -> None:
