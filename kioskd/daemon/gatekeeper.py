@@ -54,9 +54,9 @@ class Gatekeeper:
         await self._outcomes.join()
         await self.ledger.flush()
 
-    async def unlock(self, actor: str) -> Event:
-        """For an operator. Raises KioskError if no unlock went out."""
-        asked = min(self._turns, default=monotonic())
+    async def unlock(self, actor: str, asked: float = math.inf) -> Event:
+        """For an operator. Raises KioskError if no unlock went out soon after the monotonic `asked`."""
+        asked = min(asked, monotonic(), *self._turns)
         if (await asyncio.to_thread(self._store.people.policy)).lockdown:
             await self._announce(self._event("reject", "not_allowed"), asked, "unlock", actor=actor, detail="lockdown")
             raise KioskError("no unlock was sent: a lockdown is in force")

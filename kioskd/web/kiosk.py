@@ -35,8 +35,8 @@ class Kiosk(Protocol):
     def health(self) -> dict[str, Check]:
         """By part: `camera`, `broker`, each stage, `store`, and `site` if there is one."""
 
-    async def unlock(self, actor: str) -> object:
-        """Open the door once, audited. Raises `KioskError` if no unlock went out."""
+    async def unlock(self, actor: str, asked: float) -> object:
+        """Open the door once, audited. Raises `KioskError` if no unlock went out soon after the monotonic `asked`."""
 
     def sightings(self) -> AbstractAsyncContextManager[AsyncIterator[Sighting]]:
         """Decide no visit while this is open, and give each frame's sighting. Raises `KioskError` if already taken."""

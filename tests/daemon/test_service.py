@@ -32,6 +32,8 @@ async def test_late_or_outdated_accepts_open_nothing_and_the_clock_and_disk_are_
         service.gatekeeper.take(accept, monotonic(), 0)  # matched against eyes from before her enrolment
         await service.gatekeeper.finish()
         assert [(e.reason, e.unlocked) for e in events] == [("match", True), ("match", False), ("not_allowed", False)]
+        with pytest.raises(KioskError, match="held up"):
+            await service.unlock("operator", monotonic() - 3)
 
         def broken_off():
             yield from ((index / scenes.FPS, frame) for index, frame in enumerate(scenes.live_eye(2, 0.5)))

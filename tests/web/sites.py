@@ -30,7 +30,8 @@ class ScriptedKiosk:
     def health(self):
         return self.checks
 
-    async def unlock(self, actor):
+    async def unlock(self, actor, asked):
+        self.asked = asked
         if not self.checks["broker"].ok:
             raise KioskError("no unlock was sent: the broker is away")
         self.unlocks.append(actor)

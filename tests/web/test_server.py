@@ -14,7 +14,6 @@ from kioskd.errors import KioskError, UsageError
 from kioskd.settings import load_settings
 from kioskd.store import roster
 from kioskd.store.errors import StoreError
-from kioskd.web.api import door
 from kioskd.web.kiosk import Check
 from kioskd.web.login import set_password
 from tests.needs import free_port
@@ -153,8 +152,8 @@ async def test_an_export_that_fails_halfway_is_cut_off_and_nothing_is_added(site
         await answer.read()
 
 
-async def test_an_unlock_that_waited_for_the_store_is_not_sent(site, monkeypatch):
-    monkeypatch.setattr(door, "LATE_SECONDS", 0.05)
-    monkeypatch.setattr(site.store.operators, "token_label", lambda _: time.sleep(0.1) or "tests")
-    assert (await site.api("POST", "/api/unlock"))[0] == 409
-    assert not site.kiosk.unlocks
+async def test_the_wait_for_the_store_counts_against_an_unlock(site, monkeypatch):
+    checked = []
+    monkeypatch.setattr(site.store.operators, "token_label", lambda _: checked.append(time.monotonic()) or "tests")
+    await site.api("POST", "/api/unlock")
+    assert site.kiosk.asked < checked[0]

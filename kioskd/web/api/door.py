@@ -2,18 +2,15 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
-from time import monotonic
 
 from aiohttp import web
 
-from kioskd.errors import KioskError
 from kioskd.web.context import ACTOR, ARRIVED, CONTEXT
 from kioskd.web.exchange import reply
 from kioskd.web.monitor import summary
 from kioskd.web.threads import off_loop
 
 PROMPT_HISTORY = timedelta(days=7)
-LATE_SECONDS = 2.0
 
 routes = web.RouteTableDef()
 
@@ -29,10 +26,8 @@ async def describe(request: web.Request) -> web.Response:
 
 @routes.post("/api/unlock")
 async def unlock(request: web.Request) -> web.Response:
-    if monotonic() - request[ARRIVED] > LATE_SECONDS:  # The visitor may have left.
-        raise KioskError("no unlock was sent: the request was held up")
     # Shielded, so that a client that hangs up cannot part an unlock from its audit entry.
-    await asyncio.shield(request.app[CONTEXT].kiosk.unlock(request[ACTOR]))
+    await asyncio.shield(request.app[CONTEXT].kiosk.unlock(request[ACTOR], request[ARRIVED]))
     return reply({"unlocked": True})
 
 

@@ -97,6 +97,18 @@ def test_a_lid_that_leaves_the_pictures_own_lashes_in_place_is_no_blink(person, 
     assert not first_accept(watch(door(person), frames, 15))
 
 
+def test_the_straight_edge_of_a_second_picture_is_no_lid():
+    frames = list(acting(None, 15, person=4))
+    [iris] = door(4).look(frames[0]).irises
+    sheet = np.pad(frames[0][: round(iris.y - 1.1 * iris.radius)], ((200, 0), (0, 0), (0, 0)), "edge")
+    for index, frame in enumerate(frames):
+        edge = round(iris.y - iris.radius * (0.85 - 0.6 * max(0, 1 - abs(index - 7) / 4)))
+        frame[:edge] = sheet[-edge:]
+    looks = list(watch(door(4), frames, 15))
+    assert first_accept(looks, "off")
+    assert not first_accept(looks)
+
+
 def test_a_live_eye_spliced_between_frames_of_a_picture_lends_it_nothing():
     picture, own = acting(None, 15), acting(narrowing, 15, person=4)
     assert sign([frame for pair in zip(picture, own, strict=True) for frame in pair], 30) is None
