@@ -16,6 +16,8 @@ SLOWEST = 3.0
 """Seconds that the change may take."""
 SAME_IRIS, SAME_CAPTURE = 0.55, 0.8
 """The least agreement of two textures. A pupil change with no flash to time it needs the second."""
+ONE_CAPTURE = 0.95
+"""Two pictures taken apart hardly ever agree this well."""
 STEPS = ((0.2, 0.5), (0.5, 0.8))
 """A frame must be found in each of these parts of the way. Two pictures give only its ends."""
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -71,6 +73,9 @@ def _confirmed(first: Glimpse, second: Glimpse) -> Fit | None:
 def _gradual(first: Glimpse, early: Glimpse, late: Glimpse, last: Glimpse) -> bool:
     if not (whole := _confirmed(first, last)) or whole.agreement < SAME_CAPTURE:
         return False
+    # In the slightest change a fade and a moving edge look alike, unless the ends are surely one capture.
+    if abs(whole.widening) < CHANGE and whole.agreement < ONE_CAPTURE:
+        return False
     fits, reached = [Fit(np.eye(2, 3), 0, 0, 1)], 0.0
     for step in (early, late):
         fit = _even(first, step)
@@ -79,7 +84,7 @@ def _gradual(first: Glimpse, early: Glimpse, late: Glimpse, last: Glimpse) -> bo
         reached = fit.widening / whole.widening
         fits.append(fit)
     # The less the two ends agree, the likelier they are two pictures, and the clearer the motion must be.
-    return _motion_over_fade((first, early, late, last), [*fits, whole]) >= 1 + 10 * max(0, 0.95 - whole.agreement)
+    return _motion_over_fade((first, early, late, last), [*fits, whole]) >= 1 + 10 * max(0, ONE_CAPTURE - whole.agreement)
 
 
 def _motion_over_fade(glimpses: Sequence[Glimpse], fits: Sequence[Fit]) -> float:
