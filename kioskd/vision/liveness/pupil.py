@@ -84,7 +84,8 @@ def _gradual(first: Glimpse, early: Glimpse, late: Glimpse, last: Glimpse) -> bo
         reached = fit.widening / whole.widening
         fits.append(fit)
     # The less the two ends agree, the likelier they are two pictures, and the clearer the motion must be.
-    return _motion_over_fade((first, early, late, last), [*fits, whole]) >= 1 + 10 * max(0, ONE_CAPTURE - whole.agreement)
+    needed = 1 + 10 * max(0, ONE_CAPTURE - whole.agreement)
+    return _motion_over_fade((first, early, late, last), [*fits, whole]) >= needed
 
 
 def _motion_over_fade(glimpses: Sequence[Glimpse], fits: Sequence[Fit]) -> float:
