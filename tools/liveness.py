@@ -1,7 +1,7 @@
 """Measures liveness through the door's own pipeline and visit.
 
 python -m tools.liveness attacks DIR...   simulated prints and screens of the eyes in DIR/<person>/<eye>/*
-python -m tools.liveness cutouts DIR...   the same eyes, with the lid cut from a second print and slid down and up
+python -m tools.liveness cutouts DIR...   the same eyes, with lids cut from a second print to feign a blink or a glance
 python -m tools.liveness recordings DIR   the three eye recordings in DIR, from every start point before each event
 python -m tools.liveness rendered         rendered blinks, glances and pupil changes, at 10 to 60 frames a second
 python -m tools.liveness flash            rendered eyes that answer the flashes, and recordings that cannot
@@ -26,7 +26,7 @@ from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
 from kioskd.mcs.recogniser import Recogniser
 from kioskd.pipeline.inline import Pipeline
-from kioskd.synthetic.prints import TRICKS, degrade, hold_up
+from kioskd.synthetic.prints import TRICKS, degrade, false_lids, hold_up
 from kioskd.synthetic.reflex import Reflex
 from kioskd.synthetic.shots import clip, closure, portrait
 
@@ -116,6 +116,12 @@ def glancing(t, pose):
     return replace(pose, gaze_x=pose.gaze_x + 0.25 * min(1, max(0, t - 0.5) / 0.25))
 
 
+def small_print(path):
+    picture = read_still(path)
+    scale = min(1, SMALL[0] / picture.shape[1])
+    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
 def matching_attacks(folders, seed):
     """Endless (trick, source, looks). Fingers and swaps come nearest to life, so they come three times as often."""
     random = Random(seed)
@@ -125,9 +131,7 @@ def matching_attacks(folders, seed):
             looks = None
             while looks is None:
                 paths = random.sample(random.choice(random.choice(sets)), 2)
-                pictures = [read_still(path) for path in paths]
-                scale = min(1, SMALL[0] / pictures[0].shape[1])
-                pictures = [cv2.resize(p, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for p in pictures]
+                pictures = [small_print(path) for path in paths]
                 looks = attack(pictures, trick, random.getrandbits(24), fps=random.choice([10, 15, 30]))
             yield trick, paths[0], looks
 
@@ -145,23 +149,26 @@ def attacks(options):
         print(f"{trick:12} {passed[trick]} of {tried[trick]} accepted")
 
 
+def cut_out(picture, sign, seed, fps):
+    """The looks at a print of an enrolled eye with false lids, or None if it does not even match."""
+    if not (pipeline := enrol([picture])):
+        return None
+    frames = false_lids(picture, pipeline.look(picture).sighting.eyes[0], sign, seed=seed, fps=fps)
+    looks = list(watch(pipeline, frames, fps))
+    return looks if first_accept(looks, "off") else None
+
+
 def cutouts(options):
-    rng, passed = np.random.default_rng(options.seed), []
-    for folder in options.folders:
-        for eye in sorted(folder.glob("*/*/"))[: options.count]:
-            picture = cv2.resize(read_still(min(eye.iterdir())), SMALL, interpolation=cv2.INTER_AREA)
-            if pipeline := enrol([picture]):
-                frames = (degrade(frame, 2, 80, rng) for frame in false_lid(picture, pipeline.look(picture).irises[0]))
-                passed.append(bool(first_accept(watch(pipeline, frames, 15))))
-    print(f"{sum(passed)} of {len(passed)} accepted")
-
-
-def false_lid(picture, iris):
-    edge = max(1, round(iris.y - 0.6 * iris.radius))
-    for index in range(16):
-        drop, frame = round(0.6 * iris.radius * max(0, 1 - abs(index - 7) / 4)), picture.copy()
-        frame[drop : edge + drop] = picture[:edge]
-        yield frame
+    random, sets = Random(options.seed), [sorted(folder.glob("*/*/*")) for folder in options.folders]
+    for sign in ("glance", "blink"):
+        passed = []
+        while len(passed) < options.count:
+            path, seed, fps = random.choice(random.choice(sets)), random.getrandbits(24), random.choice([15, 30])
+            if looks := cut_out(small_print(path), sign, seed, fps):
+                passed.append(bool(accept := first_accept(looks)))
+                if accept:
+                    print(f"accepted: {sign} of {path} with seed {seed} at {fps} frames a second, by {accept[1].sign}")
+        print(f"false {sign}: {sum(passed)} of {len(passed)} accepted")
 
 
 def recorded_looks(path):
@@ -239,7 +246,7 @@ def flash(options):
 def main():
     commands = {
         "attacks": (attacks, 300),
-        "cutouts": (cutouts, 20),
+        "cutouts": (cutouts, 300),
         "recordings": (recordings, 0),
         "rendered": (rendered, 20),
         "flash": (flash, 100),

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.random import Generator
 
 from kioskd.arrays import Array, Image
+from kioskd.vision.liveness.glimpse import glimpse_of
+from kioskd.vision.types import Eye
 
 Trick = Literal["move", "tilt", "bend", "relight", "finger", "swap", "live_before", "live_beside"]
 TRICKS: tuple[Trick, ...] = get_args(Trick)
+Sign = Literal["blink", "glance"]
 
 
 def hold_up(
@@ -34,7 +37,7 @@ def hold_up(
     scene = _Scene(picture, trick, screen, rng)
     cover = _finger(scene, rng) if trick == "finger" else None
     swap = _swap(scene, other, rng) if trick == "swap" and other is not None else None
-    noise, quality = rng.uniform(1, 3.5), int(rng.integers(65, 95))
+    noise, quality = _camera(rng)
     for index in range(round(seconds * fps)):
         t = index / fps
         frame = swap(t) if swap else scene.view(scene.picture, t)
@@ -44,6 +47,51 @@ def hold_up(
         elif trick == "live_beside":
             frame = np.hstack([frame, scene.like(live[index % len(live)])])
         yield degrade(frame, noise, quality, rng)
+
+
+def false_lids(picture: Image, eye: Eye, sign: Sign, *, seed: int = 0, fps: float = 30) -> Iterator[Image]:
+    """A piece cut from a second print goes to and fro over the first: the upper lid, or all that is round the eye."""
+    rng, iris = np.random.default_rng([9, seed]), eye.iris
+    scene, (height, width), radius = _Scene(picture, "finger", False, rng), picture.shape[:2], iris.radius
+    piece, way = (_upper_lid if sign == "blink" else _both_lids)(eye, height, width, rng)
+    piece, way, turn = piece.astype(np.float32), radius * np.array(way), rng.normal(0, 4)
+    seconds, exposure, shadow = rng.uniform(0.3, 1), rng.uniform(0.002, 0.02), rng.uniform(0, 0.5)
+
+    def sheets(t: float) -> Array:
+        share = math.sin(math.pi * min(1.0, max(0.0, (t - 0.4) / seconds))) ** 2
+        matrix = cv2.getRotationMatrix2D((iris.x, iris.y - radius), turn * share, 1)
+        matrix[:, 2] += way * share
+        cover, over = (np.atleast_3d(cv2.warpAffine(each, matrix, (width, height))) for each in (piece, scene.picture))
+        shade = np.roll(cv2.GaussianBlur(cover, (0, 0), 0.03 * radius), 2, axis=0)[..., None]
+        both: Array = cover * over + (1 - cover) * scene.picture * (1 - shadow * shade)
+        return np.maximum(both, 0)
+
+    noise, quality = _camera(rng)
+    for t in (np.arange(round((seconds + 0.7) * fps)) / fps).tolist():
+        smeared = np.mean([sheets(t + exposure * part) for part in (0, 0.5, 1)], axis=0)
+        yield degrade(scene.view(smeared, t), noise, quality, rng)
+
+
+def _upper_lid(eye: Eye, height: int, width: int, rng: Generator) -> tuple[Array, Sequence[float]]:
+    """The piece, cut along the lid or straight across, and its way in iris radii."""
+    iris, curve = eye.iris, glimpse_of(0, eye, None).lid_curve
+    x, y = (np.arange(width) - iris.x) / iris.radius, (np.arange(height)[:, None] - iris.y) / iris.radius
+    above = (np.polyval(curve, x) + rng.uniform(0, 0.2) if rng.random() < 0.75 else -0.6) - y
+    tall, wide = rng.choice([rng.uniform(0.4, 1), np.inf]), rng.choice([rng.uniform(1.2, 2), np.inf])
+    return (above > 0) & (above < tall) & (np.abs(x) < wide), (rng.normal(0, 0.08), rng.uniform(0.25, 0.9))
+
+
+def _both_lids(eye: Eye, height: int, width: int, rng: Generator) -> tuple[Array, Sequence[float]]:
+    view = eye.close_up
+    matrix = np.array([[view.scale, 0, view.left], [0, view.scale, view.top]])
+    hole = cv2.erode(view.opening, np.ones((rng.integers(1, 10), 1), np.uint8))
+    piece = cv2.warpAffine(hole, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE) < 128
+    return piece, (rng.choice([-1, 1]) * rng.uniform(0.2, 0.5), rng.normal(0, 0.03))
+
+
+def _camera(rng: Generator) -> tuple[float, int]:
+    """Its noise and its JPEG quality."""
+    return rng.uniform(1, 3.5), int(rng.integers(65, 95))
 
 
 def degrade(frame: Array, noise: float, quality: int, rng: Generator) -> Image:

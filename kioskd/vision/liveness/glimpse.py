@@ -40,6 +40,11 @@ class Glimpse:
         return lid_edge(self.close_up.opening, self.iris)
 
     @cached_property
+    def lid_curve(self) -> Array:
+        """The same as a polynomial, which also reaches beyond LID_SPAN."""
+        return np.polyfit(LID_SPAN, self.lid, 2)
+
+    @cached_property
     def droop(self) -> float:
         return float(self.lid[4:-4].mean())
 

@@ -2,6 +2,7 @@
 
 A finger can cover a picture as a lid would, but it cannot carry the picture's own lashes along. A second picture can
 show them elsewhere, but not on the way there. So both signs need the same lashes at three places on the same iris.
+Lids cut from a second print can do that, but they keep their shape, and the eye under them takes its glints along.
 """
 
 import math
@@ -10,7 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from kioskd.vision.liveness.glimpse import Glimpse
+from kioskd.vision.liveness.glints import glint_shift
 from kioskd.vision.liveness.lashes import Shift, has_lashes, lash_shift
+from kioskd.vision.liveness.stiffness import slid
 
 SLOWEST = 1.5
 """Seconds that a blink or a glance may take."""
@@ -20,6 +23,10 @@ OVERLAPPING, LOWERED = -0.88, -0.6
 """How low the lid must hang in a glance, and come in a blink. The wall behind a picture never covers its iris."""
 ARCHED = 0.05
 """A lid on its way down is curved. The edge of a second picture, slid over the first, is not."""
+TELLING = 0.45
+"""After this much of the way, or nearly all of a slighter blink, a real lid has changed its shape."""
+LAG = (0.2, 0.8)
+"""The share of a glance by which the glints stay behind. Those of an eye slid behind a hole in a print do not."""
 CLEAR, FAINT = 0.5, 0.36
 """The lashes' correlation: one of the two steps must be clear. Motion blurs the other."""
 _BLINK_REACH, _GLANCE_REACH = 8, 22
@@ -42,7 +49,7 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
     if last.droop > (rest.droop + lowest.droop) / 2 or not has_lashes(rest):
         return False
     lowered = [(g.droop - rest.droop, g) for g in recent if g.time > rest.time]
-    return any(
+    carried = any(
         min(one.down, two.down) >= STEP
         and one.down + two.down >= max(DIP, LOWERED - 0.1 - rest.droop)
         and second.arch >= ARCHED
@@ -51,6 +58,9 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
         and _carried(whole)
         for one, two, second, third in _steps(rest, lowered, _BLINK_REACH)
     )
+    far = min(TELLING, 0.95 * (lowest.droop - rest.droop))
+    far_down = sorted((g for way, g in lowered if way >= far), key=lambda glimpse: glimpse.droop)
+    return carried and not any(slid(rest, glimpse) for glimpse in far_down[:2] + far_down[2:][-2:])
 
 
 def glanced(glimpses: Sequence[Glimpse]) -> bool:
@@ -71,7 +81,8 @@ def glanced(glimpses: Sequence[Glimpse]) -> bool:
         and min(one.moved, two.moved) >= CLEAR
         and min(one.lower_lid, two.lower_lid) > -0.15
         and max(one.lower_lid, two.lower_lid) >= 0.1
-        for one, two, *_ in _steps(last, aside, _GLANCE_REACH)
+        and LAG[0] <= glint_shift(last, third) / (one.right + two.right) <= LAG[1]
+        for one, two, _, third in _steps(last, aside, _GLANCE_REACH)
     )
 
 

@@ -11,6 +11,7 @@ from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
 from kioskd.synthetic.prints import TRICKS
 from kioskd.synthetic.shots import clip, portrait
+from kioskd.vision.liveness import lids
 from tests.needs import shared_data
 from tests.pupils import resize_pupil
 from tools.liveness import (
@@ -18,6 +19,7 @@ from tools.liveness import (
     answering,
     attack,
     blinking,
+    cut_out,
     enrol,
     first_accept,
     glancing,
@@ -107,6 +109,16 @@ def test_the_straight_edge_of_a_second_picture_is_no_lid():
     looks = list(watch(door(4), frames, 15))
     assert first_accept(looks, "off")
     assert not first_accept(looks)
+
+
+@pytest.mark.parametrize("feigned", ["blink", "glance"])
+@pytest.mark.parametrize(("person", "seed"), [(3, 0), (3, 3), (6, 0), (11, 0)])
+def test_lids_cut_from_a_second_print_are_no_sign(feigned, person, seed, monkeypatch):
+    looks = cut_out(portrait(person, size=SMALL, infrared=person % 2), feigned, seed, 15)
+    assert not first_accept(looks)
+    monkeypatch.setattr(lids, "slid", lambda *_: False)
+    monkeypatch.setattr(lids, "LAG", (-1, 1))
+    assert first_accept(looks)[1].sign == feigned, "it must be that sign in every other way"
 
 
 def test_a_live_eye_spliced_between_frames_of_a_picture_lends_it_nothing():

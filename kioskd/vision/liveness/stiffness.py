@@ -1,0 +1,84 @@
+"""Tells a lid from a piece of paper that shows one.
+
+A lid is held at both corners, so it flattens as it closes, and its lashes swing. Paper arrives as it set out.
+"""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from kioskd.arrays import Array
+from kioskd.vision.liveness.glimpse import Glimpse
+
+STRIPS = ((1.1, 0.8), (0.75, 0.88))
+"""Half-widths in iris radii, and the least that paper correlates with itself. The narrow one fits a small piece."""
+UNBENT = 0.05
+"""The ends of a piece of paper lag behind its middle by less than this share of the way."""
+_ROWS, _NOISE = (-14, -2), 1
+"""In close-up pixels: a strip's place below the lid's edge, and a lag too small to measure."""
+_FEWEST_POINTS = 100
+_TURNS, _MARGIN, _STEPS = range(-16, 17, 4), 16, 10
+
+
+@lru_cache(maxsize=8)
+def slid(rest: Glimpse, lowered: Glimpse) -> bool:
+    """Whether the lid came down in one stiff piece, however that was turned or tilted."""
+    own, other = _detail(rest), _detail(lowered)
+    steps = np.arange(len(own))
+    across = (steps - rest.iris.x) / rest.iris.radius
+    below = steps[:, None] - rest.iris.y - rest.iris.radius * np.polyval(rest.lid_curve, across)
+    way = (lowered.droop - rest.droop) * lowered.iris.radius
+    for half_width, same_picture in STRIPS:
+        rows, columns = np.nonzero(
+            (below >= _ROWS[0]) & (below <= _ROWS[1]) & (np.abs(across) <= half_width) & (own[..., 0] != 0)
+        )
+        if len(rows) >= _FEWEST_POINTS:
+            strip, aside = own[rows, columns], across[columns]
+            places = _search(strip[:, 0], rows, columns, other, rest.close_up.scale / lowered.close_up.scale)
+            basis = np.stack([np.ones(len(rows)), aside, below[rows, columns] / rest.iris.radius, aside**2])
+            likeness, weights = _follow(strip, other, places, basis)
+            if likeness >= same_picture and -weights[1, -1] < max(UNBENT * way, _NOISE):
+                return True
+    return False
+
+
+def _detail(glimpse: Glimpse) -> Array:
+    """Fine detail at even contrast and its two gradients. Level edges drop out, since any lid has them."""
+    grey = glimpse.close_up.grey
+    fine, coarse = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.8, 2))
+    detail = (fine - coarse) / (coarse + 20)
+    detail -= cv2.blur(detail, (13, 1))
+    detail /= np.sqrt(np.abs(cv2.blur(detail**2, (9, 9)))) + 0.004
+    detail *= cv2.erode(grey, np.ones((7, 7), np.uint8)) > 0
+    return cv2.merge([detail, *(cv2.Sobel(detail, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))])
+
+
+def _search(values: Array, rows: Array, columns: Array, other: Array, zoom: float) -> Array:
+    """The (2, n) places in the other close-up where these pixels fit best, all moved and turned as one."""
+    down, right, side = rows - rows.min(), columns - columns.min(), len(other)
+    patch, mask = np.zeros((2, down.max() + 1, right.max() + 1), np.float32)
+    patch[down, right], mask[down, right] = values, 1
+    fits = []
+    for turn in _TURNS:
+        matrix = cv2.getRotationMatrix2D((side / 2, side / 2), turn, 1 / zoom)
+        matrix[:, 2] += _MARGIN
+        turned = cv2.warpAffine(other[..., 0], matrix, (side + 2 * _MARGIN,) * 2)
+        energy = np.maximum(cv2.matchTemplate(turned**2, mask, cv2.TM_CCORR), 20)
+        _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(turned, patch, cv2.TM_CCORR) / np.sqrt(energy))
+        fits.append((best, cv2.invertAffineTransform(matrix) @ np.stack([right + x, down + y, np.ones(len(rows))])))
+    places: Array = max(fits, key=lambda fit: fit[0])[1]
+    return places
+
+
+def _follow(strip: Array, other: Array, places: Array, basis: Array) -> tuple[float, Array]:
+    """The correlation once the places have moved by Gauss-Newton steps along the basis, and the (2, terms) weights."""
+    weights = np.zeros((2, len(basis)))
+    for _ in range(_STEPS):
+        x, y = (places + weights @ basis).astype(np.float32)
+        found = cv2.remap(other, x[None], y[None], cv2.INTER_LINEAR)[0]
+        jacobian = ((strip[:, 1:] + found[:, 1:]).T[:, None] / 2 * basis).reshape(weights.size, -1)
+        normal = jacobian @ jacobian.T + 0.01 * np.eye(weights.size)
+        weights += np.linalg.solve(normal, jacobian @ (strip[:, 0] - found[:, 0])).reshape(2, -1)
+    a, b = strip[:, 0], found[:, 0]
+    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9)), weights
