@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from kioskd.access.rules import Denial
-from kioskd.store import doors, tables
+from kioskd.store import doors, schema, tables
 from kioskd.store.audit import Audit
 from kioskd.store.errors import StoreError, Unreachable
 from kioskd.store.eyes import Eyes
@@ -67,8 +67,9 @@ class Store:
     def verify(self) -> None:
         """Raises Damaged if the file, a person or the rules cannot be read."""
         self.home.local.verify()
-        self.people.list()
-        self.people.policy()
+        with self.home.local.read() as tx:
+            schema.verify(tx)
+            tables.verify(tx)
 
     def check(self) -> str:
         """Reads the whole file and, at a site, reaches the database. Returns a summary."""

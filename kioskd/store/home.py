@@ -7,7 +7,7 @@ from pathlib import Path
 from kioskd.store import schema
 from kioskd.store.database import Database, Sqlite, Transaction
 from kioskd.store.errors import StoreError
-from kioskd.store.keys import Key, KeyFile, read_or_make_key
+from kioskd.store.keys import KEY_ID, Key, KeyFile, read_or_make_key
 from kioskd.store.tables import Change, head
 
 QUEUE_FILE, UPLOAD = "audit.db", 1000
@@ -33,10 +33,12 @@ class Home:
     def check_key(self) -> None:
         """Until its first change the store takes any key, so a saved one can be put in place before a restore."""
         with self.local.read() as tx:
+            taken = tx.setting("key")
             if head(tx)[0]:
+                if not KEY_ID.fullmatch(str(taken)):
+                    raise self.local.damaged("it does not name its key")
                 self.key(tx)
                 return
-            taken = tx.setting("key")
         if (key := read_or_make_key(self.key_file.path)).id != taken:
             with self.local.write() as tx:
                 if not head(tx)[0]:

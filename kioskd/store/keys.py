@@ -11,6 +11,7 @@ from kioskd.store.errors import DamagedEyes, WrongKey
 from kioskd.store.files import private_folder, write_private
 
 NONCE = 12
+KEY_ID = re.compile("[0-9a-f]{16}")
 
 
 class Key:

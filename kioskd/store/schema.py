@@ -1,7 +1,8 @@
 """The tables, as one list of migrations for SQLite and PostgreSQL. A store's format is the number it has had."""
 
+import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from kioskd.store.database import Database, Sqlite, Transaction
@@ -69,6 +70,16 @@ def migrate(database: Database, migrations: Sequence[str] = MIGRATIONS) -> None:
             for statement in migration.format(blob=database.blob).split(";"):
                 tx.run(statement)
         tx.set("format", len(migrations))
+
+
+def verify(tx: Transaction) -> None:
+    """Raises Damaged if a table or column is missing. SQLite's own check takes one with a garbled name for sound."""
+    with closing(sqlite3.connect(":memory:")) as model:
+        model.executescript(";".join(MIGRATIONS).format(blob=Sqlite.blob))
+        for table, columns in model.execute(
+            "SELECT t.name, group_concat(c.name) FROM sqlite_master t, pragma_table_info(t.name) c GROUP BY 1"
+        ):
+            tx.rows(f"SELECT {columns} FROM {table} LIMIT 0")
 
 
 def stored_format(database: Database, tx: Transaction, migrations: Sequence[str] = MIGRATIONS) -> int:

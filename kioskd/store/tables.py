@@ -35,6 +35,25 @@ def decode(text: str, kind: type[T]) -> T:
         raise Damaged(f"a stored {kind.__name__.lower()} is damaged ({error}): restore a backup") from None
 
 
+def _person(id: str, profile: str) -> Person:
+    if (person := decode(profile, Person)).id != id:
+        raise _damaged(person)
+    return person
+
+
+def _damaged(person: Person) -> Damaged:
+    return Damaged(f"the stored person {person.name!r} is damaged: restore a backup")
+
+
+def verify(tx: Transaction) -> None:
+    """Raises Damaged unless the rules, every person and the labels of their eyes can be read."""
+    policy(tx)
+    for id, folded, profile in tx.rows("SELECT id, folded, profile FROM people"):
+        if fold((person := _person(id, profile)).name) != folded:
+            raise _damaged(person)
+    tx.rows("SELECT eye, spectrum, version FROM templates UNION SELECT eye, '', '' FROM records")
+
+
 def encode(value: Struct) -> str:
     return json.encode(value).decode()
 
@@ -74,7 +93,7 @@ def all_removed(tx: Transaction) -> list[str]:
 def bundles(tx: Transaction, ids: Sequence[str], *, templates: bool = True, records: bool = False) -> list[Bundle]:
     among = marks(ids)
     rows = tx.rows(f"SELECT id, profile, sealed_key FROM people WHERE id IN {among}", *ids)
-    found = {id: Bundle(decode(profile, Person), key) for id, profile, key in rows}
+    found = {id: Bundle(_person(id, profile), key) for id, profile, key in rows}
     if templates:
         sql = f"SELECT person, eye, spectrum, version, sealed FROM templates WHERE person IN {among} ORDER BY 1, 2, 3"
         for row in tx.rows(sql, *ids):

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from kioskd.errors import KioskError
+from kioskd.store import open_store
 from kioskd.store.backup import back_up, restore
 from kioskd.store.errors import WrongKey
 from tests.store.samples import Hashes, Shelf, enrol, loaded, names, record, same, spoil, template, templates_of
@@ -116,6 +117,35 @@ def test_damage_costs_nobody_their_place_in_a_backup(door, tmp_path):
         back_up(store, tmp_path / "backup", replace=True)
     assert restore(new.settings, tmp_path / "backup", print).damaged == ["ada"]
     assert loaded(new) == (["ada", "bo"], None)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "ALTER TABLE removals RENAME permanent TO permanenx",
+        "ALTER TABLE tokens RENAME TO tokenx",
+        "UPDATE meta SET value = '~' WHERE name = 'key'",
+        "UPDATE templates SET version = CAST(x'ff' AS TEXT)",
+        "UPDATE records SET eye = CAST(x'ff' AS TEXT)",
+        "UPDATE people SET profile = json_set(profile, '$.id', 'other') WHERE folded = 'bo'",
+        "UPDATE people SET profile = json_set(profile, '$.name', 'bx') WHERE folded = 'bo'",
+    ],
+)
+def test_a_restore_cures_damage_that_sqlite_does_not_see(store, backup, damage):
+    with store.home.local.write() as tx:
+        tx.run(damage)
+    store.home.local.verify()
+    store.close()
+    restore(store.settings, backup, print)
+    with open_store(store.settings) as cured:
+        assert loaded(cured) == (["ada", "bo", "cy"], None)
+
+
+def test_a_person_under_another_id_is_not_left_out_in_silence(store, backup):
+    with store.home.local.write() as tx:
+        tx.run("UPDATE people SET profile = json_set(profile, '$.id', 'other') WHERE folded = 'bo'")
+    with pytest.raises(KioskError, match="'bo' is damaged"):
+        loaded(store)
 
 
 def test_a_restore_mends_damaged_eyes_and_keeps_the_later_rule(store, backup):
