@@ -12,8 +12,8 @@ from kioskd.vision.types import Ellipse
 
 _FIRST_LOOK = 160 * 120
 """Pixels in the first, coarse look. The finder knows irises from 3 to 75 pixels in radius."""
-_CLOSEST_LOOK = 9
-"""Frame pixels to each of the finder's, at which an iris 70 pixels across is still found."""
+_CLOSEST_LOOK = 5.5
+"""Frame pixels to each of the finder's, at which an iris 70 pixels across is still surely found."""
 _LEAST_LOGIT = 2.5
 """A head of dark hair in a bright room reaches 1.5, and real eyes start at about 5."""
 _MOST_GUESSES = 4

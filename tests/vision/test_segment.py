@@ -11,6 +11,7 @@ from kioskd.synthetic.render import paint_eye, skin_colour
 from kioskd.synthetic.scene import Lighting, Pose
 from kioskd.synthetic.sensor import expose
 from kioskd.synthetic.shots import identity_of, portrait
+from kioskd.vision import locate
 from kioskd.vision.overlay import draw_overlay, visible_mask
 from kioskd.vision.scaling import view
 from kioskd.vision.segment import Segmenter
@@ -51,6 +52,11 @@ def test_finds_the_iris_at_any_size(size, pose, infrared):
     (eye,) = segment(image).eyes
     assert_found(eye, truth)
     assert eye.record.infrared == infrared
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1280, 960), (1920, 1080), (3840, 2160)])
+def test_the_smallest_iris_is_looked_for_at_a_size_that_the_finder_is_sure_of(size):
+    assert 35 / min(locate.zooms(np.empty(size[::-1], np.uint8))) >= 6
 
 
 def test_finds_an_iris_that_fills_a_4k_frame():
