@@ -29,15 +29,16 @@ class Unreadable(KioskError):
 
 def open_file(path: str | Path) -> BinaryIO:
     try:
-        status = Path(path).stat()
-        if stat.S_ISDIR(status.st_mode):
-            next(Path(path).iterdir(), None)  # a folder that is locked says so
-            raise Unreadable(path, "the folder holds no images or videos")
-        if stat.S_ISREG(status.st_mode) and not status.st_size:
-            raise Unreadable(path, "the file is empty")
-        return Path(path).open("rb")
+        file = Path(path).open("rb")  # noqa: SIM115
+    except IsADirectoryError:
+        raise Unreadable(path, "the folder holds no images or videos") from None
     except OSError as error:
         raise Unreadable(path, str(error.strerror).lower()) from None
+    status = os.fstat(file.fileno())
+    if stat.S_ISREG(status.st_mode) and not status.st_size:
+        file.close()
+        raise Unreadable(path, "the file is empty")
+    return file
 
 
 def check_size(name: str | Path, width: int, height: int) -> None:

@@ -1,5 +1,6 @@
 """The sheet as the texture features want it: one channel, resampled, with the lighting taken out."""
 
+from functools import lru_cache
 from typing import Literal
 
 import cv2
@@ -57,12 +58,13 @@ def flatten(plane: Array, visible: Array) -> Array:
     # Every iris has much the same profile from pupil to limbus, which would make strangers look alike.
     detail -= visible * (detail.sum(axis=1, keepdims=True) / (visible.sum(axis=1, keepdims=True) + 1))
     detail /= around(np.abs(detail)) * share + _CONTRAST_FLOOR
-    flat: Array = np.clip(detail, -3, 3, out=detail)
+    flat: Array = detail.clip(-3, 3, out=detail)
     return flat
 
 
+@lru_cache(maxsize=1)
 def flat_sheet(record: Record, shape: tuple[int, int]) -> tuple[Array, Array]:
-    """The flattened intensity and where it is visible."""
+    """The flattened intensity and where it is visible. Experts share them, so neither may be changed."""
     visible = visible_of(record, shape)
     return flatten(plane_of(record, "intensity", shape), visible), visible
 

@@ -1,6 +1,8 @@
 """The enrolled eyes, held for searching."""
 
 from collections import defaultdict
+from collections.abc import Container, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -65,13 +67,15 @@ class Gallery:
         if not size:
             return ()
         if claim is None:
-            agreement = np.concatenate([code.scan(features, block)[0] for block in self._filled(self._sketches)])
-            wanted = np.argpartition(-agreement, min(SHORTLIST, size - 1))[:SHORTLIST]
+            scans = [code.scan(features, block) for block in self._filled(self._sketches)]
+            agreement, tilts = (np.concatenate(each) for each in zip(*scans, strict=True))
+            wanted = (-agreement).argpartition(min(SHORTLIST, size - 1))[:SHORTLIST].tolist()
         else:
-            wanted = np.array(self._rows_of[claim])
-        cohort = np.linspace(0, len(self) - 1, min(COHORT, len(self))).round().astype(np.intp)
-        rows = np.union1d(wanted, cohort)
-        fused, texture = self._deviates(self._opinions(features, rows, np.isin(rows, cohort)))
+            wanted, tilts = self._rows_of[claim], None
+        cohort = _cohort(len(self))
+        rows = sorted(cohort.union(wanted))
+        opinions = self._opinions(features, rows, cohort, None if tilts is None else tilts[rows])
+        fused, texture = self._deviates(opinions)
         best: dict[str, Candidate] = {}
         for index in np.argsort(-fused).tolist():
             person, eye = self._entries[rows[index]]
@@ -91,11 +95,14 @@ class Gallery:
 
     def opinions(self, features: Features) -> Opinions:
         """On every entry, before calibration."""
-        return self._opinions(features, np.arange(len(self)), np.ones(len(self), bool))
+        return self._opinions(features, range(len(self)), range(len(self)))
 
-    def _opinions(self, features: Features, rows: Array, cohort: Array) -> Opinions:
+    def _opinions(
+        self, features: Features, rows: Sequence[int], cohort: Container[int], tilts: Array | None = None
+    ) -> Opinions:
         templates = _gather(self._templates, rows).view(self._recogniser.layout)[:, 0]
-        _, tilts = code.scan(features, _gather(self._sketches, rows))
+        if tilts is None:
+            _, tilts = code.scan(features, _gather(self._sketches, rows))
         turns, comparable = code.sheet_turns(tilts), templates["infrared"] == features["infrared"]
         similarities = [
             np.where(
@@ -104,8 +111,9 @@ class Gallery:
             for name, expert in self._recogniser.experts.items()
         ]
         numbers: dict[str, int] = {}
-        people = np.array([numbers.setdefault(self._entries[row][0], len(numbers)) for row in rows.tolist()])
-        return Opinions(code.compare(features, templates["code"], tilts), np.array(similarities), people, cohort)
+        people = np.array([numbers.setdefault(self._entries[row][0], len(numbers)) for row in rows])
+        sampled = np.array([row in cohort for row in rows])
+        return Opinions(code.compare(features, templates["code"], tilts), np.array(similarities), people, sampled)
 
     def _deviates(self, opinions: Opinions) -> tuple[Array, Array]:
         """On every cue, and on the iris code alone."""
@@ -116,5 +124,10 @@ class Gallery:
         return [block[: len(self) - start] for start, block in zip(range(0, len(self), _BLOCK), blocks, strict=False)]
 
 
-def _gather(blocks: list[Array], rows: Array) -> Array:
-    return np.array([blocks[row // _BLOCK][row % _BLOCK] for row in rows.tolist()])
+@lru_cache(maxsize=1)
+def _cohort(size: int) -> frozenset[int]:
+    return frozenset(np.linspace(0, size - 1, min(COHORT, size)).round().astype(int).tolist())
+
+
+def _gather(blocks: list[Array], rows: Sequence[int]) -> Array:
+    return np.array([blocks[row // _BLOCK][row % _BLOCK] for row in rows])

@@ -5,7 +5,7 @@ import numpy as np
 
 from kioskd.arrays import Image
 from kioskd.vision.scaling import in_colour
-from kioskd.vision.sheet import ANGLES, COLUMNS
+from kioskd.vision.sheet import COLUMNS, OUTWARD
 from kioskd.vision.types import SURELY_VISIBLE, Eye, Sighting
 
 _WIDTH = 768
@@ -30,7 +30,7 @@ def draw_overlay(image: Image, sighting: Sighting) -> Image:
     _tint(picture, cv2.resize(visible_mask(image, sighting), size) > 127, _GOOD, 0.18)
     for eye in sighting.eyes:
         for ellipse, ink in ((eye.iris, _BAD if eye.refusal else _GOOD), (eye.pupil, _PUPIL)):
-            outline = ((ellipse.points(ANGLES).T + 0.5) * zoom - 0.5) * 16
+            outline = ((ellipse.points(OUTWARD).T + 0.5) * zoom - 0.5) * 16
             cv2.polylines(picture, [outline.astype(np.int32)], True, ink, 1, cv2.LINE_AA, 4)
     panels = [cv2.copyMakeBorder(picture, 0, 0, 0, _WIDTH - size[0], cv2.BORDER_CONSTANT)]
     panels += [panel for eye in sighting.eyes for panel in _describe(eye)]

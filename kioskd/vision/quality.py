@@ -13,6 +13,7 @@ from kioskd.vision.types import HIGHLIGHT, SURELY_VISIBLE, CloseUp, Ellipse, Rec
 _MIDDLE = slice(CLOSE_UP_SIDE // 2 - 48, CLOSE_UP_SIDE // 2 + 48)
 _FINE, _COARSE = 0.6, 1.7
 _DIRECTIONS = np.array([[math.cos(turn), math.sin(turn)] for turn in np.arange(4) * np.pi / 4], np.float32)
+_FINEST, _WAVE = np.outer([1, -2, 1], [1, -2, 1]) / 6, np.array([[-1, -1, 1, 2, 1, -1, -1]], np.float32) / 4
 _BLUR_THAT_HIDES_FIBRES = 2.0
 _NOISE_IN_BAND = 0.1
 """The share of white noise's finest detail that reaches the band in which texture is measured."""
@@ -22,7 +23,7 @@ def measure(image: Image, tracing: Tracing, record: Record) -> dict[str, float]:
     iris, close_up, (height, width) = tracing.iris, tracing.close_up, image.shape[:2]
     # Red light goes deepest into a brown iris.
     sheet = record.sheet if record.infrared else cv2.extractChannel(record.sheet, 2)
-    ring_radii = np.linspace(record.dilation, 1, len(sheet))
+    ring_radii = record.dilation + (1 - record.dilation) / (len(sheet) - 1) * np.arange(len(sheet))
     room = min(min(iris.x, width - 1 - iris.x) / iris.half_width, min(iris.y, height - 1 - iris.y) / iris.half_height)
     levels = _levels(sheet, record.mask)
     brightness = _quantile(levels, 0.5)
@@ -75,12 +76,12 @@ def _well_inside(close_up: CloseUp, width: int, height: int) -> Array:
 
 def _levels(plane: Image, where: Array) -> Array:
     """The share of these pixels at or below each grey level."""
-    counts = np.cumsum(cv2.calcHist([plane], [0], where.view(np.uint8), [256], [0, 256]))
+    counts = cv2.calcHist([plane], [0], where.view(np.uint8), [256], [0, 256]).cumsum()
     return (counts + 1e-3) / (counts[-1] + 1e-3)  # type: ignore[no-any-return]
 
 
 def _quantile(levels: Array, share: float) -> float:
-    return float(np.searchsorted(levels, share))
+    return float(levels.searchsorted(share))
 
 
 def _slopes(grey: Image, where: Array) -> list[Array]:
@@ -94,7 +95,7 @@ def _slopes(grey: Image, where: Array) -> list[Array]:
 
 def _streak(detail: Array) -> float:
     """How many times stronger fine detail is in one direction than across it. A smeared glint keeps sharp ends."""
-    least, most = np.linalg.eigvalsh(detail @ detail.T).tolist()
+    most, least = cv2.eigen(detail @ detail.T)[1].ravel().tolist()
     return math.sqrt((most + 1e-3) / (abs(least) + 1e-3))
 
 
@@ -118,7 +119,7 @@ def _band(sheet: Image, mask: Array, step: int) -> tuple[Array, Array]:
     """The waves round the iris that are about six steps long, and where they are clear of the mask."""
     small = cv2.resize(sheet.astype(np.float32), None, fx=1 / step, fy=0.25, interpolation=cv2.INTER_AREA)
     shown = cv2.erode(mask[2::4, step // 2 :: step].astype(np.uint8), np.ones((1, 7), np.uint8)).view(bool)
-    return cv2.filter2D(small, -1, np.array([[-1, -1, 1, 2, 1, -1, -1]], np.float32) / 4), shown
+    return cv2.filter2D(small, -1, _WAVE), shown
 
 
 def _shows_fibres(sheet: Image, mask: Array, brightness: float) -> bool:
@@ -131,7 +132,7 @@ def _shows_fibres(sheet: Image, mask: Array, brightness: float) -> bool:
 def _texture(sheet: Image, mask: Array, grey: Image, visible: Array) -> float:
     """The typical size, in grey levels, of the pattern round the iris, less what the sensor's noise explains."""
     band, shown = _band(sheet, mask, 4)
-    finest = cv2.filter2D(grey, cv2.CV_32F, np.outer([1, -2, 1], [1, -2, 1]) / 6)[visible]
+    finest = cv2.filter2D(grey, cv2.CV_32F, _FINEST)[visible]
     pattern, noise = _median(np.abs(band[shown])), _median(np.abs(finest))
     return math.sqrt(max(0.0, pattern**2 - _NOISE_IN_BAND * noise**2))
 

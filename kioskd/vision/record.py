@@ -43,5 +43,5 @@ def _moved(grid: Image, left: float, top: float, scale: float) -> Image:
 def _has_colour(picture: Image) -> bool:
     pixels = picture[::4, ::4].reshape(-1, 3).astype(np.float32)
     # What is left once the one main colour, at any brightness, is taken out.
-    residue = np.linalg.eigvalsh(pixels.T @ pixels / (np.count_nonzero(pixels[:, 2]) + 1))[:2].sum()
+    residue = cv2.eigen(pixels.T @ pixels / (np.count_nonzero(pixels[:, 2]) + 1))[1][1:].sum()
     return bool(residue > _LEAST_COLOUR**2)

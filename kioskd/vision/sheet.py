@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 
 from kioskd.arrays import Array, Image
-from kioskd.vision.types import Ellipse
+from kioskd.vision.types import Ellipse, unit_circle
 
 ROWS, COLUMNS = 64, 512
-ANGLES = np.arange(COLUMNS) * (2 * np.pi / COLUMNS)
+OUTWARD = unit_circle(COLUMNS)
 _DEPTHS = ((np.arange(ROWS, dtype=np.float32) + 0.5) / ROWS)[:, None]
 
 
 def sheet_grid(pupil: Ellipse, iris: Ellipse) -> Array:
     """The frame's x and y for every pixel of the sheet, as (2, ROWS, COLUMNS)."""
-    inner = pupil.points(ANGLES).astype(np.float32)[:, None]
-    outer = iris.points(ANGLES).astype(np.float32)[:, None]
+    inner = pupil.points(OUTWARD).astype(np.float32)[:, None]
+    outer = iris.points(OUTWARD).astype(np.float32)[:, None]
     grid: Array = inner + _DEPTHS * (outer - inner)
     return grid
 

@@ -53,13 +53,19 @@ class Ellipse(Struct, frozen=True):
         shear = (self.a - self.b) * cos * sin
         return np.array([[self.a * cos**2 + self.b * sin**2, shear], [shear, self.a * sin**2 + self.b * cos**2]])
 
-    def points(self, angles: Array) -> Array:
-        """The (2, n) points of the outline at these angles, clockwise from 3 o'clock."""
-        outline: Array = self.stretch() @ np.stack([np.cos(angles), np.sin(angles)]) + [[self.x], [self.y]]
+    def points(self, outward: Array) -> Array:
+        """The (2, n) points of the outline in these directions, as `unit_circle` gives them."""
+        outline: Array = self.stretch() @ outward + [[self.x], [self.y]]
         return outline
 
 
-class Record(Struct, frozen=True):
+def unit_circle(count: int) -> Array:
+    """(2, count) points, clockwise from 3 o'clock."""
+    angles = np.arange(count) * (2 * np.pi / count)
+    return np.stack([np.cos(angles), np.sin(angles)])
+
+
+class Record(Struct, frozen=True, eq=False):
     """The master record of one eye in one frame: all that is stored, and all that features are made from."""
 
     sheet: Image

@@ -5,7 +5,7 @@ import numpy as np
 
 from kioskd.arrays import Array
 from kioskd.features.lbp import patterns
-from kioskd.features.texture import cell_histograms, centred, flatten, overlapping, plane_of, visible_of
+from kioskd.features.texture import cell_histograms, centred, flat_sheet, overlapping, plane_of, visible_of
 from kioskd.mcs.experts.strips import StripExpert, quantise
 from kioskd.vision.types import Record
 
@@ -27,8 +27,11 @@ class LbpExpert(StripExpert):
         self.blur = 0.7 * self.radius
 
     def extract(self, record: Record) -> Array:
-        plane, visible = plane_of(record, "intensity", self.shape), visible_of(record, self.shape)
-        plane = flatten(plane, visible) if self.lean else plane.astype(np.float32)
+        if self.lean:
+            plane, visible = flat_sheet(record, self.shape)
+        else:
+            plane = plane_of(record, "intensity", self.shape).astype(np.float32)
+            visible = visible_of(record, self.shape)
         codes = patterns(cv2.GaussianBlur(plane, (0, 0), self.blur), self.radius, neighbours=4)
         # A code beside the mask describes the mask's edge, which strangers share.
         clear = cv2.erode(visible, np.ones((2 * self.radius + 1,) * 2, np.uint8))

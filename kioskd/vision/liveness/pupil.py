@@ -9,6 +9,7 @@ import numpy as np
 from kioskd.arrays import Array
 from kioskd.vision.liveness.glimpse import Glimpse
 from kioskd.vision.liveness.register import Fit, register
+from kioskd.vision.types import unit_circle
 
 CHANGE = 0.03
 """The least change in the pupil's radius, in iris radii."""
@@ -20,8 +21,8 @@ ONE_CAPTURE = 0.95
 """Two pictures taken apart hardly ever agree this well."""
 STEPS = ((0.2, 0.5), (0.5, 0.8))
 """A frame must be found in each of these parts of the way. Two pictures give only its ends."""
-_ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-_OUTWARDS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])[..., None]
+_OUTWARD = unit_circle(64)
+_ANGLES = np.arctan2(*_OUTWARD[::-1])
 _OFF_CENTRE = [wave(turns * _ANGLES)[:, None] for wave in (np.cos, np.sin) for turns in (1, 2)]
 _ACROSS_EDGE = np.arange(-4, 4.1, 0.5)
 
@@ -95,7 +96,7 @@ def _motion_over_fade(glimpses: Sequence[Glimpse], fits: Sequence[Fit]) -> float
     greys = [cv2.GaussianBlur(glimpse.close_up.grey.astype(np.float32), (0, 0), 0.6) for glimpse in glimpses]
 
     def ring(index: int, shift: float = 0) -> Array:
-        points = first.pupil.points(_ANGLES)[..., None] + _OUTWARDS * (_ACROSS_EDGE + edges[-1] / 2 + shift)
+        points = first.pupil.points(_OUTWARD)[..., None] + _OUTWARD[..., None] * (_ACROSS_EDGE + edges[-1] / 2 + shift)
         plane = fits[index].plane
         x, y = (np.tensordot(plane[:, :2], points, 1) + plane[:, 2, None, None]).astype(np.float32)
         return cv2.remap(greys[index], x, y, cv2.INTER_CUBIC)
