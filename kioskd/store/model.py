@@ -50,7 +50,8 @@ def fold(name: str) -> str:
     """Names that differ only in case, spacing, the style of apostrophe or invisible characters are one name."""
     plain = unicodedata.normalize("NFKC", name).replace("’", "'").casefold()
     if not plain.isprintable():
-        plain = "".join(char for char in plain if char.isprintable() or char.isspace())
+        # A character that this Python does not know stays, as it will in one that does.
+        plain = "".join(c for c in plain if c.isprintable() or c.isspace() or unicodedata.category(c) == "Cn")
     return " ".join(plain.split())
 
 

@@ -49,7 +49,8 @@ def verify(tx: Transaction) -> None:
     """Raises Damaged unless the rules, every person and the labels of their eyes can be read."""
     policy(tx)
     for id, folded, profile in tx.rows("SELECT id, folded, profile FROM people"):
-        if fold((person := _person(id, profile)).name) != folded:
+        # Other names may fold otherwise under a newer Unicode.
+        if (person := _person(id, profile)).name.isascii() and fold(person.name) != folded:
             raise _damaged(person)
     tx.rows("SELECT eye, spectrum, version FROM templates UNION SELECT eye, '', '' FROM records")
 

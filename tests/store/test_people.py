@@ -98,3 +98,10 @@ def test_tokens_are_kept_only_as_digests(door):
     )
     store.operators.revoke_token("script")
     assert store.operators.token_label(token) is None
+
+
+def test_a_character_newer_than_this_python_is_part_of_a_name(store):
+    store.people.add("王\U00031350明")
+    store.people.add("王明")
+    assert store.people.count() == 2
+    store.verify()
