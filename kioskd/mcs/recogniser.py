@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kioskd.arrays import Array
+from kioskd.features.texture import flat_sheet
 from kioskd.mcs.expert import Expert
 from kioskd.mcs.experts import code
 from kioskd.mcs.experts.blob import BlobExpert
@@ -65,6 +66,7 @@ class Recogniser:
 
     def features(self, record: Record) -> Features:
         others = {name: expert.extract(record) for name, expert in self.experts.items()}
+        flat_sheet.cache_clear()  # It would keep the eye in memory.
         return code.extract(record) | others | {"infrared": np.array([record.infrared])}
 
     def template(self, features: Sequence[Features]) -> bytes:
