@@ -29,6 +29,7 @@ from kioskd.pipeline.inline import Pipeline
 from kioskd.synthetic.prints import TRICKS, degrade, false_lids, hold_up
 from kioskd.synthetic.reflex import Reflex
 from kioskd.synthetic.shots import clip, closure, portrait
+from kioskd.vision.liveness.glimpse import glimpse_of
 
 RATE = 1e-5
 SMALL = (384, 288)
@@ -149,12 +150,16 @@ def attacks(options):
         print(f"{trick:12} {passed[trick]} of {tried[trick]} accepted")
 
 
-def cut_out(picture, sign, seed, fps):
-    """The looks at a print of an enrolled eye with false lids, or None if it does not even match."""
+def cut_out(picture, sign, seed, fps, headroom=9):
+    """The looks at a print of an enrolled eye with false lids, or None if it does not even match.
+
+    The frame ends `headroom` iris radii above the lid.
+    """
     if not (pipeline := enrol([picture])):
         return None
-    frames = false_lids(picture, pipeline.look(picture).sighting.eyes[0], sign, seed=seed, fps=fps)
-    looks = list(watch(pipeline, frames, fps))
+    eye = pipeline.look(picture).sighting.eyes[0]
+    top = max(0, round(eye.iris.y + eye.iris.radius * (glimpse_of(0, eye, None).droop - headroom)))
+    looks = list(watch(pipeline, (frame[top:] for frame in false_lids(picture, eye, sign, seed=seed, fps=fps)), fps))
     return looks if first_accept(looks, "off") else None
 
 
@@ -164,10 +169,11 @@ def cutouts(options):
         passed = []
         while len(passed) < options.count:
             path, seed, fps = random.choice(random.choice(sets)), random.getrandbits(24), random.choice([15, 30])
-            if looks := cut_out(small_print(path), sign, seed, fps):
+            headroom = round(random.uniform(-0.1, 0.4), 2) if random.random() < 0.25 else 9
+            if looks := cut_out(small_print(path), sign, seed, fps, headroom):
                 passed.append(bool(accept := first_accept(looks)))
                 if accept:
-                    print(f"accepted: {sign} of {path} with seed {seed} at {fps} frames a second, by {accept[1].sign}")
+                    print(f"accepted: {sign} of {path} {seed, fps, headroom}, by {accept[1].sign}")
         print(f"false {sign}: {sum(passed)} of {len(passed)} accepted")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from kioskd.vision.liveness.glimpse import Glimpse
 from kioskd.vision.liveness.glints import glint_shift
 from kioskd.vision.liveness.lashes import Shift, has_lashes, lash_shift
-from kioskd.vision.liveness.stiffness import slid
+from kioskd.vision.liveness.stiffness import supple
 
 SLOWEST = 1.5
 """Seconds that a blink or a glance may take."""
@@ -23,8 +23,6 @@ OVERLAPPING, LOWERED = -0.88, -0.6
 """How low the lid must hang in a glance, and come in a blink. The wall behind a picture never covers its iris."""
 ARCHED = 0.05
 """A lid on its way down is curved. The edge of a second picture, slid over the first, is not."""
-TELLING = 0.45
-"""After this much of the way, or nearly all of a slighter blink, a real lid has changed its shape."""
 LAG = (0.2, 0.8)
 """The share of a glance by which the glints stay behind. Those of an eye slid behind a hole in a print do not."""
 CLEAR, FAINT = 0.5, 0.36
@@ -58,9 +56,7 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
         and _carried(whole)
         for one, two, second, third in _steps(rest, lowered, _BLINK_REACH)
     )
-    far = min(TELLING, 0.95 * (lowest.droop - rest.droop))
-    far_down = sorted((g for way, g in lowered if way >= far), key=lambda glimpse: glimpse.droop)
-    return carried and not any(slid(rest, glimpse) for glimpse in far_down[:2] + far_down[2:][-2:])
+    return carried and supple(rest, [glimpse for _, glimpse in lowered])
 
 
 def glanced(glimpses: Sequence[Glimpse]) -> bool:

@@ -3,6 +3,7 @@
 A lid is held at both corners, so it flattens as it closes, and its lashes swing. Paper arrives as it set out.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -17,30 +18,54 @@ UNBENT = 0.05
 """The ends of a piece of paper lag behind its middle by less than this share of the way."""
 _ROWS, _NOISE = (-14, -2), 1
 """In close-up pixels: a strip's place below the lid's edge, and a lag too small to measure."""
-_FEWEST_POINTS = 100
+_LEAST_IN_VIEW = 0.4
+"""The share of a strip that the frame must show."""
+_LEAST_WAY, _TELLING = 0.1, 0.45
+"""In iris radii. After the second, or nearly all of a slighter blink, a real lid has changed its shape."""
 _TURNS, _MARGIN, _STEPS = range(-16, 17, 4), 16, 10
 
 
+def supple(rest: Glimpse, after: Sequence[Glimpse]) -> bool:
+    """Whether the lid was seen to change its shape. Where the frame cuts it off, that is from when it is in view."""
+    path = [rest, *sorted((g for g in after if g.droop > rest.droop), key=lambda glimpse: glimpse.droop)]
+    start = next((g for g in path if all(_strip(g, half_width) for half_width, _ in STRIPS)), None)
+    if not start or (way := path[-1].droop - start.droop) < _LEAST_WAY:
+        return False
+    far = [glimpse for glimpse in path if glimpse.droop - start.droop >= min(_TELLING, 0.95 * way)]
+    return not any(_slid(start, glimpse) for glimpse in far[:2] + far[2:][-2:])
+
+
+def _strip(glimpse: Glimpse, half_width: float) -> tuple[Array, Array, Array] | None:
+    """The rows and columns of the pixels above the lid's edge, and how far above, if enough are in the frame."""
+    iris, seen = glimpse.iris, _in_frame(glimpse)
+    steps = np.arange(len(seen))
+    across = (steps - iris.x) / iris.radius
+    below = steps[:, None] - iris.y - iris.radius * np.polyval(glimpse.lid_curve, across)
+    rows, columns = np.nonzero((below >= _ROWS[0]) & (below <= _ROWS[1]) & (np.abs(across) <= half_width) & seen)
+    whole = 2 * half_width * iris.radius * (_ROWS[1] - _ROWS[0])
+    return (rows, columns, below[rows, columns]) if len(rows) >= _LEAST_IN_VIEW * whole else None
+
+
 @lru_cache(maxsize=8)
-def slid(rest: Glimpse, lowered: Glimpse) -> bool:
+def _slid(start: Glimpse, lowered: Glimpse) -> bool:
     """Whether the lid came down in one stiff piece, however that was turned or tilted."""
-    own, other = _detail(rest), _detail(lowered)
-    steps = np.arange(len(own))
-    across = (steps - rest.iris.x) / rest.iris.radius
-    below = steps[:, None] - rest.iris.y - rest.iris.radius * np.polyval(rest.lid_curve, across)
-    way = (lowered.droop - rest.droop) * lowered.iris.radius
+    own, other, iris = _detail(start), _detail(lowered), start.iris
+    most_lag = max(UNBENT * (lowered.droop - start.droop) * lowered.iris.radius, _NOISE)
     for half_width, same_picture in STRIPS:
-        rows, columns = np.nonzero(
-            (below >= _ROWS[0]) & (below <= _ROWS[1]) & (np.abs(across) <= half_width) & (own[..., 0] != 0)
-        )
-        if len(rows) >= _FEWEST_POINTS:
-            strip, aside = own[rows, columns], across[columns]
-            places = _search(strip[:, 0], rows, columns, other, rest.close_up.scale / lowered.close_up.scale)
-            basis = np.stack([np.ones(len(rows)), aside, below[rows, columns] / rest.iris.radius, aside**2])
-            likeness, weights = _follow(strip, other, places, basis)
-            if likeness >= same_picture and -weights[1, -1] < max(UNBENT * way, _NOISE):
-                return True
+        if not (strip := _strip(start, half_width)):
+            return True
+        rows, columns, below = strip
+        pixels, aside = own[rows, columns], (columns - iris.x) / iris.radius
+        places = _search(pixels[:, 0], rows, columns, other, start.close_up.scale / lowered.close_up.scale)
+        basis = np.stack([np.ones(len(rows)), aside, below / iris.radius, aside**2])
+        likeness, weights = _follow(pixels, other, places, basis)
+        if likeness >= same_picture and -weights[1, -1] < most_lag:
+            return True
     return False
+
+
+def _in_frame(glimpse: Glimpse) -> Array:
+    return cv2.erode(glimpse.close_up.grey, np.ones((7, 7), np.uint8)) > 0
 
 
 def _detail(glimpse: Glimpse) -> Array:
@@ -50,7 +75,7 @@ def _detail(glimpse: Glimpse) -> Array:
     detail = (fine - coarse) / (coarse + 20)
     detail -= cv2.blur(detail, (13, 1))
     detail /= np.sqrt(np.abs(cv2.blur(detail**2, (9, 9)))) + 0.004
-    detail *= cv2.erode(grey, np.ones((7, 7), np.uint8)) > 0
+    detail *= _in_frame(glimpse)
     return cv2.merge([detail, *(cv2.Sobel(detail, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))])
 
 

@@ -111,12 +111,12 @@ def test_the_straight_edge_of_a_second_picture_is_no_lid():
     assert not first_accept(looks)
 
 
-@pytest.mark.parametrize("feigned", ["blink", "glance"])
-@pytest.mark.parametrize(("person", "seed"), [(3, 0), (3, 3), (6, 0), (11, 0)])
-def test_lids_cut_from_a_second_print_are_no_sign(feigned, person, seed, monkeypatch):
-    looks = cut_out(portrait(person, size=SMALL, infrared=person % 2), feigned, seed, 15)
+@pytest.mark.parametrize(("feigned", "headroom"), [("blink", 9), ("blink", 0.03), ("glance", 9)])
+@pytest.mark.parametrize(("person", "seed"), [(3, 3), (6, 0)])
+def test_lids_cut_from_a_second_print_are_no_sign(feigned, headroom, person, seed, monkeypatch):
+    looks = cut_out(portrait(person, size=SMALL, infrared=person % 2), feigned, seed, 15, headroom)
     assert not first_accept(looks)
-    monkeypatch.setattr(lids, "slid", lambda *_: False)
+    monkeypatch.setattr(lids, "supple", lambda *_: True)
     monkeypatch.setattr(lids, "LAG", (-1, 1))
     assert first_accept(looks)[1].sign == feigned, "it must be that sign in every other way"
 
