@@ -88,7 +88,7 @@ def _steps(
     """Ways to follow the lashes from `start` to a second place, and on to a third. `away` has rough distances."""
     places: list[tuple[float, Glimpse]] = []
     for distance, glimpse in sorted(away, key=lambda each: each[0]):
-        if distance >= (max(1.25 * places[-1][0], places[-1][0] + 0.03) if places else 1.4 * STEP):
+        if distance >= (max(1.15 * places[-1][0], places[-1][0] + 0.03) if places else 1.4 * STEP):
             places.append((distance, glimpse))
     for index, (_, second) in enumerate(places[:-1][:_MOST_PLACES]):
         one = lash_shift(start, second, reach)

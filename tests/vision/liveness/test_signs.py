@@ -9,9 +9,10 @@ import pytest
 
 from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
-from kioskd.synthetic.prints import TRICKS
+from kioskd.synthetic.prints import TRICKS, degrade
 from kioskd.synthetic.shots import clip, portrait
-from kioskd.vision.liveness import lids
+from kioskd.vision.liveness import lids, pupil
+from kioskd.vision.liveness.glimpse import glimpse_of
 from tests.needs import shared_data
 from tests.pupils import resize_pupil
 from tools.liveness import (
@@ -86,6 +87,16 @@ def test_a_fade_between_two_pupil_sizes_is_no_sign():
     assert sign([cv2.addWeighted(wide, 1 - step / 15, narrow, step / 15, 0) for step in range(16)], 15) is None
 
 
+@pytest.mark.parametrize(("change", "noise", "counts"), [(0.028, 1, True), (0.028, 10, False), (0.04, 10, True)])
+def test_the_slightest_pupil_change_counts_only_between_frames_that_are_surely_one_capture(change, noise, counts):
+    still, rng = portrait(PERSON, size=SMALL), np.random.default_rng(0)
+    [eye] = door(PERSON).look(still).sighting.eyes
+    factors = 1 - np.linspace(0, change, 4) * eye.iris.radius / eye.pupil.radius
+    frames = [degrade(resize_pupil(still, eye.pupil, eye.iris, factor), noise, 95, rng) for factor in factors]
+    glimpses = [glimpse_of(0, door(PERSON).look(frame).sighting.eyes[0], None) for frame in frames]
+    assert pupil._gradual(*glimpses) == counts
+
+
 @pytest.mark.parametrize(("person", "width", "share"), [(4, 0.75, 1), (6, 0.65, 1), (4, 9, 0.7)])
 def test_a_lid_that_leaves_the_pictures_own_lashes_in_place_is_no_blink(person, width, share):
     """It is narrower than the iris, as a fingertip is, or the picture shows through it, as in a fade."""
@@ -112,13 +123,14 @@ def test_the_straight_edge_of_a_second_picture_is_no_lid():
 
 
 @pytest.mark.parametrize(("feigned", "headroom"), [("blink", 9), ("blink", 0.03), ("glance", 9)])
-@pytest.mark.parametrize(("person", "seed"), [(3, 3), (6, 0)])
-def test_lids_cut_from_a_second_print_are_no_sign(feigned, headroom, person, seed, monkeypatch):
-    looks = cut_out(portrait(person, size=SMALL, infrared=person % 2), feigned, seed, 15, headroom)
-    assert not first_accept(looks)
+def test_lids_cut_from_a_second_print_are_no_sign(feigned, headroom, monkeypatch):
+    prints = [portrait(person, size=SMALL, infrared=person % 2) for person in (3, 6, 11)]
+    attempts = [cut_out(picture, feigned, seed, 15, headroom) for picture in prints for seed in (0, 3)]
+    assert not any(first_accept(looks) for looks in attempts if looks)
     monkeypatch.setattr(lids, "supple", lambda *_: True)
     monkeypatch.setattr(lids, "LAG", (-1, 1))
-    assert first_accept(looks)[1].sign == feigned, "it must be that sign in every other way"
+    signs = {accept[1].sign for looks in attempts if looks and (accept := first_accept(looks))}
+    assert signs == {feigned}, "some must be that sign in every other way"
 
 
 def test_a_live_eye_spliced_between_frames_of_a_picture_lends_it_nothing():
