@@ -112,7 +112,7 @@ def paint_eye(canvas: Array, identity: Identity, pose: Pose, lighting: Lighting)
         )
     blend(eye.pixels, hair, lashes)
 
-    veiled = np.maximum(1.8 * blur(lashes, 0.015 * pose.radius) + liner, 1.6 * np.maximum(glare, tears))
+    veiled = np.maximum(1.8 * blur(lashes, 0.015 * pose.radius) + liner, 2.4 * np.maximum(glare, tears))
     hidden = ramp(veiled - 0.42, 0.2)
     maps = np.zeros((4, *canvas.shape[1:]), np.float32)
     maps[eye.window] = iris_disc, pupil_disc, opening, iris_disc * (1 - pupil_disc) * opening * (1 - hidden)
@@ -177,7 +177,7 @@ def _eyeball(
     else:
         ball = identity.sclera_colour * (1 - colour(1, 1, 0.3) * veins)
         blend(ball, colour(0.62, 0.6, 1) * identity.skin_colour[2], ramp(-eye.u - identity.half_width * 0.78, 0.35))
-    ball *= 1 / (1 + lighting.ball_shading * eye.u * eye.u)
+    ball *= (1 + lighting.sclera_slope * np.tanh(eye.u)) / (1 + lighting.ball_shading * eye.u * eye.u)
     cornea = ramp(to_limbus, max(identity.limbus_width * (1.4 if lighting.infrared else 1), pixel))
     blend(ball, tissue + (lighting.haze[:1] if lighting.infrared else lighting.haze), cornea)
 

@@ -49,6 +49,7 @@ class Lighting:
         self.skin_level = rng.uniform(0.55, 1.05)
         # Under infrared the sclera can be barely brighter than the iris.
         self.sclera_gain = log_uniform(rng, 1.45 - 0.38 * harshness, 2.3)
+        self.sclera_slope = 0.0
         self.lash_level = log_uniform(rng, 0.03, 0.4)
         self.lash_blur = log_uniform(rng, 0.002, 0.025)
         self.wetness = sometimes(rng, 0.7, 0.1, 1.0) * (0.3 + 0.7 * harshness)

@@ -15,7 +15,7 @@ _FIRST_LOOK = 160 * 120
 _CLOSEST_LOOK = 5.5
 """Frame pixels to each of the finder's, at which an iris 70 pixels across is still surely found."""
 _LEAST_LOGIT = 2.5
-"""A head of dark hair in a bright room reaches 1.5, and real eyes start at about 5."""
+"""A head of dark hair in a bright room reaches 1, and real eyes start at about 6."""
 _MOST_GUESSES = 4
 
 

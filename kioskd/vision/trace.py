@@ -33,8 +33,8 @@ def trace(image: Image, guess: Ellipse) -> Tracing | None:
     if not found:
         return None
     if found.sharpness < _SURE:
-        # With a faint limbus the network can settle on a ring inside it.
-        wider = _settle(image, replace(found.iris, a=1.3 * found.iris.a))
+        # With a faint limbus the network can settle on a ring inside it, or on a wide pupil.
+        wider = _settle(image, replace(found.iris, a=1.55 * found.iris.a))
         found = wider if wider and wider.sharpness > found.sharpness else found
     return replace(found, iris=refine_limbus(image, found.iris, found.close_up))
 

@@ -18,7 +18,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kioskd.vision.networks import CLOSE_UP_SIDE
 from tools.training import networks, objectives, samples
+from tools.training.export import export
 
 
 @dataclass(frozen=True)
@@ -29,16 +31,16 @@ class Recipe:
     pictures: int
     steps: int
     batch: int
-    input_shape: tuple[int, ...]
+    input_part: slice | int | tuple[slice, ...]
+    """What of a sample's picture makes one input."""
     free_axes: tuple[int, ...] = ()
 
 
+_VIEW = np.s_[:CLOSE_UP_SIDE, :CLOSE_UP_SIDE]
 RECIPES = {
-    "finder": Recipe(
-        networks.Finder, samples.scene, objectives.finder_loss, 120_000, 30_000, 192, (1, 128, 160, 3), (1, 2)
-    ),
-    "tracer": Recipe(networks.Tracer, samples.close_up, objectives.tracer_loss, 120_000, 40_000, 96, (1, 128, 128, 3)),
-    "coder": Recipe(networks.Coder, samples.sheets, objectives.coder_loss, 40_000, 16_000, 64, (1, 32, 256, 2)),
+    "finder": Recipe(networks.Finder, samples.scene, objectives.finder_loss, 30_000, 13_000, 192, np.s_[:], (1, 2)),
+    "tracer": Recipe(networks.Tracer, samples.close_up, objectives.tracer_loss, 60_000, 60_000, 96, _VIEW),
+    "coder": Recipe(networks.Coder, samples.sheets, objectives.coder_loss, 40_000, 16_000, 64, 0),
 }
 
 
@@ -97,15 +99,9 @@ def as_graph(step: Callable[[], None]) -> Callable[[], None]:
 def rebuild(name: str, columns: list[np.ndarray], options: argparse.Namespace) -> None:
     recipe = RECIPES[name]
     torch.manual_seed(options.seed)
-    torch.onnx.export(
-        fit(name, columns, round(recipe.steps * options.effort)),
-        (torch.zeros(recipe.input_shape, dtype=torch.uint8),),
-        options.out / f"{name}.onnx",
-        input_names=["pixels"],
-        dynamic_axes={"pixels": list(recipe.free_axes)},
-        opset_version=17,
-        dynamo=False,
-    )
+    network = fit(name, columns, round(recipe.steps * options.effort))
+    examples = [picture[recipe.input_part].copy() for picture in columns[0][:128]]
+    export(network, examples, recipe.free_axes, options.out / f"{name}.onnx")
 
 
 def main() -> None:

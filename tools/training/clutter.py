@@ -42,6 +42,21 @@ def room(rng: Generator, height: int, width: int) -> Array:
     return np.maximum(canvas, 0)
 
 
+def passer_by(canvas: Array, rng: Generator) -> None:
+    """A dark coat or head of hair before a plain wall, which looks much like a pupil in a pale iris."""
+    height, width = canvas.shape[1:]
+    wall = ramp(rng.uniform(0.4, 1.2) * height - np.arange(height, dtype=np.float32)[:, None], 2) * rng.uniform(0.8, 1)
+    blend(canvas, np.maximum(any_colour(rng), rng.uniform(0.5, 0.95)), wall)
+    pose = Pose(rng.uniform(0, width), rng.uniform(0, 0.7 * height), log_uniform(rng, 0.04, 0.3) * height)
+    coat, hair = any_colour(rng) * rng.choice([0.15, 0.15, 1]), any_colour(rng) * rng.uniform(0.1, 0.6)
+    for side in (-0.8, 0.8):
+        blend(canvas, any_colour(rng) * 0.3, oval(canvas, pose, (side, 8), (0.8, 3.5)))
+        blend(canvas, coat, oval(canvas, pose, (2.2 * side, 3.2), (rng.uniform(0.4, 0.8), rng.uniform(1.2, 2.2))))
+    blend(canvas, coat, oval(canvas, pose, (0, 3.5), (rng.uniform(1.6, 2.2), rng.uniform(2.2, 3))))
+    strands = 1 + rng.uniform(0, 0.5) * field(rng, (height, width), rng.uniform(10, 80), 90)
+    blend(canvas, hair * np.maximum(strands, 0), oval(canvas, pose, (0, 0), (rng.uniform(0.8, 1), rng.uniform(1, 1.5))))
+
+
 def oval(canvas: Array, pose: Pose, at: tuple[float, float], size: tuple[float, float], line: float = 0) -> Array:
     """The cover of an oval placed in iris radii from the socket: filled, or an outline `line` thick."""
     u, v = -at[0] if pose.mirrored else at[0], at[1]

@@ -109,8 +109,11 @@ def scene(seed: int) -> tuple[Image, Array]:
     y, x = rng.uniform(margin, 1 - margin, 2) * shape
     pose, lighting = any_pose(rng, x, y, radius * zoom), Lighting(rng, infrared=rng.random() < 0.4)
     eyes = np.zeros((2, 4), np.float32)
-    if rng.random() < 0.15:
-        return _resized(_develop(clutter.room(rng, *shape), pose, lighting, rng), *SCENE), eyes
+    if rng.random() < 0.2:
+        room = clutter.room(rng, *shape)
+        if rng.random() < 0.35:
+            clutter.passer_by(room, rng)
+        return _resized(_develop(room, pose, lighting, rng), *SCENE), eyes
     image, truths = picture(rng, shape, Identity(seed), pose, lighting)
     for row, truth in zip(eyes, truths, strict=False):
         iris = truth.iris
@@ -127,8 +130,9 @@ def close_up(seed: int) -> tuple[Image, Array]:
     pose = any_pose(rng, side / 2, side / 2, float(CLOSE_UP_RADIUS * misjudged * side / CLOSE_UP))
     pose = replace(pose, blur=pose.blur / max(1.0, misjudged))
     lighting = Lighting(rng, infrared=rng.random() < 0.5)
-    if rng.random() < 0.35:  # the faint limbus of many infrared cameras
-        lighting.sclera_gain, lighting.lash_blur = rng.uniform(1.03, 1.35), rng.uniform(0.005, 0.035)
+    identity = anyone(seed, rng)
+    if lighting.infrared and rng.random() < 0.55:
+        _fade_limbus(rng, identity, lighting)
     kind = rng.random()
     if kind < 0.05:
         heap = cv2.merge(list(clutter.room(rng, side // 2, side // 2)))
@@ -136,11 +140,23 @@ def close_up(seed: int) -> tuple[Image, Array]:
         return _resized(image, CLOSE_UP, CLOSE_UP), np.zeros((CLOSE_UP, CLOSE_UP, 4), np.uint8)
     if kind < 0.07:  # a brow or a cheek
         pose = replace(pose, y=pose.y + pose.radius * float(rng.choice([-3.2, 3.2])))
-    image, (truth, *_) = picture(rng, (side, side), anyone(seed, rng), pose, lighting, noise=4)
+    image, (truth, *_) = picture(rng, (side, side), identity, pose, lighting, noise=4)
     if _seen(truth) < LEAST_SEEN / max(1, misjudged / 2) ** 2:
         truth.maps[[0, 1, 3]] = 0
     maps = cv2.resize(cv2.merge(list(truth.maps)), (CLOSE_UP, CLOSE_UP), interpolation=cv2.INTER_AREA)
     return _resized(image, CLOSE_UP, CLOSE_UP), np.rint(maps * 255).astype(np.uint8)
+
+
+def _fade_limbus(rng: Generator, identity: Identity, lighting: Lighting) -> None:
+    """As in many infrared images: the limbus all but vanishes on one side, and a zone's edge inside it is bolder."""
+    lighting.sclera_gain, lighting.lash_blur = rng.uniform(1.03, 1.35), rng.uniform(0.005, 0.035)
+    lighting.sclera_slope = rng.uniform(-1, 1) * (lighting.sclera_gain - 1) * 0.8
+    tissue = identity.iris.infrared
+    depth = np.linspace(0, 1, len(tissue), dtype=np.float32)[:, None]
+    around = field(rng, (2, tissue.shape[1]), 2, 4)
+    outer = ramp(depth - rng.uniform(0.55, 0.85) - 0.04 * around[:1], rng.uniform(0.08, 0.35))
+    tissue += (blur(tissue, 3) - tissue) * outer * sometimes(rng, 0.6, 0.3, 0.9)
+    tissue *= 1 + sometimes(rng, 0.6, 0.03, 0.2) * outer * np.maximum(1 + 0.6 * around[1:], 0)
 
 
 def sheets(seed: int) -> tuple[Image]:
