@@ -24,6 +24,7 @@ LIMITS = (
     Limit("light", AT_LEAST, 48, "too_dark"),
     Limit("brightness", AT_LEAST, 16, "too_dark"),
     Limit("burnt", AT_MOST, 0.2, "too_bright"),
+    Limit("washed_out", AT_MOST, 0.4, "too_bright"),
     Limit("gaze", AT_MOST, 40, "off_angle"),
     Limit("usable_area", AT_LEAST, 0.42, "occluded"),
     Limit("dilation", AT_MOST, 0.75, "dilated"),

@@ -39,6 +39,7 @@ def measure(image: Image, tracing: Tracing, record: Record) -> dict[str, float]:
     pupil_red = _quantile(_levels(tracing.red[_MIDDLE, _MIDDLE], (from_pupil < 0.9) & opening), 0.2)
     ring_levels = _levels(grey, opening & (from_iris < 0.9) & (from_pupil > 1.1))
     sclera_grey = _quantile(_levels(grey, (from_iris > 1.08) & opening), 0.5)
+    pupil_contrast = (brightness - pupil_red) / (brightness + pupil_red + 20)
     return {
         "iris_size": record.diameter,
         "usable_area": float(np.count_nonzero(record.mask, axis=1) @ ring_radii / ring_radii.sum() / sheet.shape[1]),
@@ -49,7 +50,9 @@ def measure(image: Image, tracing: Tracing, record: Record) -> dict[str, float]:
         "light": _quantile(_levels(close_up.grey, close_up.grey > 0), 0.95),
         "brightness": brightness,
         "burnt": 1 - float(min(levels[HIGHLIGHT], ring_levels[HIGHLIGHT])),
-        "pupil_contrast": (brightness - pupil_red) / (brightness + pupil_red + 20),
+        # A disc with no clear pupil, amid white, is the pupil of an iris that has burnt out.
+        "washed_out": 1 - float(_levels(grey, from_iris > 1.08)[HIGHLIGHT]) - pupil_contrast,
+        "pupil_contrast": pupil_contrast,
         "sclera_contrast": (sclera_grey - iris_grey) / (sclera_grey + iris_grey + 20),
         "defocus": min(blurs),
         "motion_blur": max(blurs),

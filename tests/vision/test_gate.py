@@ -10,6 +10,7 @@ from kioskd.vision import gate
 from kioskd.vision.overlay import visible_mask
 from kioskd.vision.refusals import PROMPTS
 from kioskd.vision.segment import Segmenter
+from kioskd.vision.types import Ellipse, unit_circle
 from tests.needs import shared_data
 from tools import spoil
 
@@ -62,6 +63,18 @@ def test_an_iris_with_no_pattern_is_refused(noise):
     iris = cv2.dilate(visible_mask(image, segment(image)), np.ones((3, 3))) > 0
     image[iris] = np.median(image[iris]) + np.random.default_rng(0).normal(0, noise, iris.sum())
     assert segment(image).refusal.reason == "no_texture"
+
+
+@pytest.mark.parametrize("radius", [40, 55])
+def test_the_pupil_of_a_burnt_out_iris_is_not_taken_for_an_iris(radius):
+    """Its ring of lamps would be the same pattern in everyone."""
+    image = np.full((280, 320), 255, np.uint8)
+    cv2.circle(image, (160, 140), radius, 110, -1)
+    cv2.circle(image, (160, 140), 15, 90, -1)
+    for lamp in (unit_circle(8).T * 18 + (160, 140)).round().astype(int).tolist():
+        cv2.circle(image, lamp, 4, 255, -1)
+    sighting = segment(cv2.GaussianBlur(image, (0, 0), 0.7), [Ellipse(160, 140, radius, radius)])
+    assert (sighting.refusal.reason, sighting.refusal.value) == ("too_bright", sighting.eyes[0].quality["washed_out"])
 
 
 def test_a_measure_that_is_not_a_number_is_refused():
