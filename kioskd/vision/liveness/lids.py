@@ -56,7 +56,10 @@ def blinked(glimpses: Sequence[Glimpse], shows: Callable[[Glimpse], bool]) -> bo
         and _carried(whole)
         for one, two, second, third in _steps(rest, lowered, _BLINK_REACH)
     )
-    return carried and supple(rest, [glimpse for _, glimpse in lowered])
+    # A narrow piece, once far enough down, uncovers the picture's own lashes again.
+    if not carried or ((bottom := lash_shift(rest, lowest, _BLINK_REACH)) and bottom.stayed >= CLEAR):
+        return False
+    return supple(rest, [glimpse for _, glimpse in lowered])
 
 
 def glanced(glimpses: Sequence[Glimpse]) -> bool:
