@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from argparse import Namespace
 from pathlib import Path
+from statistics import median
 
 import cv2
 
@@ -40,12 +41,19 @@ def stages(options: Namespace, folder: Path) -> None:
     show("segment, following", cpu_ms(lambda shot: table.segment(pipeline.segmenter, shot), followed), "ms", 3)
     show("features", cpu_ms(lambda each: table.features(pipeline.recogniser, each), seen), "ms")
     show("decide, 100 eyes", cpu_ms(lambda probe: table.decide(pipeline.gallery, probe), probes), "ms")
-    whole = cpu_ms(lambda path: pipeline.look(read_still(path)).verdict(5), paths * 3)
-    show("file to decision", whole, "ms")
-    if options.peer:
-        peer = 1000 * (_peer_seconds(options.peer, paths) - _peer_seconds(options.peer, paths[:1])) / (len(paths) - 1)
-        show("the peer, file to code, less its start", peer, "ms")
-        show(f"our share of the peer's time ({peer / whole:.1f} times as fast)", whole / peer, "", 1 / 6)
+    # In turns, so that a change in the machine's speed meets both alike.
+    ours, peers = [], []
+    for _ in range(7):
+        ours.append(cpu_ms(lambda path: pipeline.look(read_still(path)).verdict(5), paths * 3))
+        if options.peer:
+            seconds = _peer_seconds(options.peer, paths) - _peer_seconds(options.peer, paths[:1])
+            peers.append(1000 * seconds / (len(paths) - 1))
+    show("file to decision", median(ours), "ms")
+    if peers:
+        ratios = sorted(peer / own for peer, own in zip(peers, ours, strict=True))
+        show("the peer, file to code, less its start", median(peers), "ms")
+        spread = f"{median(ratios):.1f} times as fast, {ratios[0]:.1f} to {ratios[-1]:.1f}"
+        show(f"our share of its time ({spread})", 1 / median(ratios), "", 1 / 6)
 
 
 def _peer_seconds(command: str, paths: list[str]) -> float:
