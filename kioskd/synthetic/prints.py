@@ -82,10 +82,8 @@ def _upper_lid(eye: Eye, height: int, width: int, rng: Generator) -> tuple[Array
 
 
 def _both_lids(eye: Eye, height: int, width: int, rng: Generator) -> tuple[Array, Sequence[float]]:
-    view = eye.close_up
-    matrix = np.array([[view.scale, 0, view.left], [0, view.scale, view.top]])
-    hole = cv2.erode(view.opening, np.ones((rng.integers(1, 10), 1), np.uint8))
-    piece = cv2.warpAffine(hole, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE) < 128
+    hole = cv2.erode(eye.close_up.opening, np.ones((rng.integers(1, 10), 1), np.uint8))
+    piece = cv2.warpAffine(hole, eye.close_up.to_frame, (width, height), borderMode=cv2.BORDER_REPLICATE) < 128
     return piece, (rng.choice([-1, 1]) * rng.uniform(0.2, 0.5), rng.normal(0, 0.03))
 
 

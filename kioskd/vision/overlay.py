@@ -16,9 +16,7 @@ def visible_mask(image: Image, sighting: Sighting) -> Image:
     """255 where the frame shows iris."""
     mask = np.zeros(image.shape[:2], np.uint8)
     for eye in sighting.eyes:
-        close_up = eye.close_up
-        matrix = np.array([[close_up.scale, 0, close_up.left], [0, close_up.scale, close_up.top]])
-        mask[cv2.warpAffine(close_up.visible, matrix, mask.shape[::-1]) > SURELY_VISIBLE] = 255
+        mask[cv2.warpAffine(eye.close_up.visible, eye.close_up.to_frame, mask.shape[::-1]) > SURELY_VISIBLE] = 255
     return mask
 
 

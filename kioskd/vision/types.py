@@ -98,6 +98,11 @@ class CloseUp(Struct, frozen=True):
     visible: Image
     """255 × the chance that a pixel shows iris, free of lids, lashes and highlights."""
 
+    @property
+    def to_frame(self) -> Array:
+        """The 2×3 affine map."""
+        return np.array([[self.scale, 0, self.left], [0, self.scale, self.top]])
+
 
 class Eye(Struct, frozen=True):
     pupil: Ellipse

@@ -21,8 +21,7 @@ def glint_shift(first: Glimpse, second: Glimpse) -> float:
     """How far right the glints moved against the iris, in its radii. NaN if there are none to follow."""
     if not (fit := register(first, second, elastic=False)):
         return math.nan
-    own, other = _glints(first), _glints(second)
-    other = cv2.warpAffine(other, fit.plane, other.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    own, other = _glints(first), fit.back(_glints(second))
     scores = cv2.matchTemplate(other, own[_DOWN:-_DOWN, _ACROSS:-_ACROSS], cv2.TM_CCORR).max(axis=0)
     best = int(scores[1:-1].argmax()) + 1
     left, peak, right = scores[best - 1 : best + 2].tolist()

@@ -86,10 +86,7 @@ def lash_shift(first: Glimpse, second: Glimpse, reach: int) -> Shift | None:
     fit = register(first, second, elastic=False)
     if fit is None or fit.agreement < LEAST_AGREEMENT:
         return None
-    grey, opening = (
-        cv2.warpAffine(image, fit.plane, image.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        for image in (second.close_up.grey, second.close_up.opening)
-    )
+    grey, opening = fit.back(second.close_up.grey), fit.back(second.close_up.opening)
     iris, edge = first.iris, lid_edge(opening, first.iris)
     bold_a, bold_b = (np.nan_to_num(_strokes(image)) for image in (first.close_up.grey, grey))
     a, b = _even(bold_a), _even(bold_b)

@@ -30,6 +30,18 @@ class Fit:
     agreement: float
     """The correlation of the two textures once laid on each other."""
 
+    def back(self, image: Array) -> Array:
+        """A map of the second close-up, laid on the first."""
+        return cv2.warpAffine(image, self.plane, image.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def with_gradients(detail: Array) -> list[Array]:
+    return [detail, *(cv2.Sobel(detail, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))]
+
+
+def correlation(a: Array, b: Array) -> float:
+    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9))
+
 
 @lru_cache(maxsize=16)
 def _texture(glimpse: Glimpse, blur: float) -> Array:
@@ -46,8 +58,7 @@ def _texture(glimpse: Glimpse, blur: float) -> Array:
     # A screen's rolling bands run along the rows, and would be followed in place of a faint iris.
     detail -= (detail * mask).sum(axis=1, keepdims=True) / (mask.sum(axis=1, keepdims=True) + 1)
     detail /= mean(np.abs(detail), 3) + 0.3
-    across, down = (cv2.Sobel(detail, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
-    return cv2.merge([detail, across, down, cv2.erode(mask, np.ones((3, 3), np.uint8))])
+    return cv2.merge([*with_gradients(detail), cv2.erode(mask, np.ones((3, 3), np.uint8))])
 
 
 def register(first: Glimpse, second: Glimpse, *, elastic: bool) -> Fit | None:
@@ -82,7 +93,7 @@ def register(first: Glimpse, second: Glimpse, *, elastic: bool) -> Fit | None:
             if shared.sum() < _FEWEST_POINTS:
                 return None
             a, b = own[:, 0] * shared, other[:, 0] * shared
-            agreement = float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9))
+            agreement = correlation(a, b)
             slope = (own[:, 1:3] + other[:, 1:3]).T * (shared / 2)
             jacobian = (slope[:, None] * basis).reshape(weights.size, -1)
             normal = (jacobian @ jacobian.T).astype(np.float64)

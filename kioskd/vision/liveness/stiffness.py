@@ -11,6 +11,7 @@ import numpy as np
 
 from kioskd.arrays import Array
 from kioskd.vision.liveness.glimpse import Glimpse
+from kioskd.vision.liveness.register import correlation, with_gradients
 
 STRIPS = ((1.1, 0.8), (0.75, 0.88))
 """Half-widths in iris radii, and the least that paper correlates with itself. The narrow one fits a small piece."""
@@ -28,22 +29,26 @@ _TURNS, _MARGIN, _STEPS = range(-16, 17, 4), 16, 10
 def supple(rest: Glimpse, after: Sequence[Glimpse]) -> bool:
     """Whether the lid was seen to change its shape. Where the frame cuts it off, that is from when it is in view."""
     path = [rest, *sorted((g for g in after if g.droop > rest.droop), key=lambda glimpse: glimpse.droop)]
-    start = next((g for g in path if all(_strip(g, half_width) for half_width, _ in STRIPS)), None)
+    start = next((g for g in path if _in_view(g)), None)
     if not start or (way := path[-1].droop - start.droop) < _LEAST_WAY:
         return False
     far = [glimpse for glimpse in path if glimpse.droop - start.droop >= min(_TELLING, 0.95 * way)]
     return not any(_slid(start, glimpse) for glimpse in far[:2] + far[2:][-2:])
 
 
-def _strip(glimpse: Glimpse, half_width: float) -> tuple[Array, Array, Array] | None:
-    """The rows and columns of the pixels above the lid's edge, and how far above, if enough are in the frame."""
+def _in_view(glimpse: Glimpse) -> bool:
+    least = _LEAST_IN_VIEW * 2 * glimpse.iris.radius * (_ROWS[1] - _ROWS[0])
+    return all(len(_strip(glimpse, half_width)[0]) >= least * half_width for half_width, _ in STRIPS)
+
+
+def _strip(glimpse: Glimpse, half_width: float) -> tuple[Array, Array, Array]:
+    """The rows and columns of the frame's pixels along the lid, and how far below its edge each lies."""
     iris, seen = glimpse.iris, _in_frame(glimpse)
     steps = np.arange(len(seen))
     across = (steps - iris.x) / iris.radius
     below = steps[:, None] - iris.y - iris.radius * np.polyval(glimpse.lid_curve, across)
     rows, columns = np.nonzero((below >= _ROWS[0]) & (below <= _ROWS[1]) & (np.abs(across) <= half_width) & seen)
-    whole = 2 * half_width * iris.radius * (_ROWS[1] - _ROWS[0])
-    return (rows, columns, below[rows, columns]) if len(rows) >= _LEAST_IN_VIEW * whole else None
+    return rows, columns, below[rows, columns]
 
 
 @lru_cache(maxsize=8)
@@ -52,9 +57,7 @@ def _slid(start: Glimpse, lowered: Glimpse) -> bool:
     own, other, iris = _detail(start), _detail(lowered), start.iris
     most_lag = max(UNBENT * (lowered.droop - start.droop) * lowered.iris.radius, _NOISE)
     for half_width, same_picture in STRIPS:
-        if not (strip := _strip(start, half_width)):
-            return True
-        rows, columns, below = strip
+        rows, columns, below = _strip(start, half_width)
         pixels, aside = own[rows, columns], (columns - iris.x) / iris.radius
         places = _search(pixels[:, 0], rows, columns, other, start.close_up.scale / lowered.close_up.scale)
         basis = np.stack([np.ones(len(rows)), aside, below / iris.radius, aside**2])
@@ -76,7 +79,7 @@ def _detail(glimpse: Glimpse) -> Array:
     detail -= cv2.blur(detail, (13, 1))
     detail /= np.sqrt(np.abs(cv2.blur(detail**2, (9, 9)))) + 0.004
     detail *= _in_frame(glimpse)
-    return cv2.merge([detail, *(cv2.Sobel(detail, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))])
+    return cv2.merge(with_gradients(detail))
 
 
 def _search(values: Array, rows: Array, columns: Array, other: Array, zoom: float) -> Array:
@@ -105,5 +108,4 @@ def _follow(strip: Array, other: Array, places: Array, basis: Array) -> tuple[fl
         jacobian = ((strip[:, 1:] + found[:, 1:]).T[:, None] / 2 * basis).reshape(weights.size, -1)
         normal = jacobian @ jacobian.T + 0.01 * np.eye(weights.size)
         weights += np.linalg.solve(normal, jacobian @ (strip[:, 0] - found[:, 0])).reshape(2, -1)
-    a, b = strip[:, 0], found[:, 0]
-    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9)), weights
+    return correlation(strip[:, 0], found[:, 0]), weights
