@@ -5,6 +5,8 @@ A lid is held at both corners, so it flattens as it closes, and its lashes swing
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,12 +15,25 @@ from kioskd.arrays import Array
 from kioskd.liveness.register import correlation, with_gradients
 from kioskd.liveness.sample import LivenessSample
 
-STRIPS = ((1.1, 0.68), (0.75, 0.72))
-"""Half-widths in iris radii, and the least that paper correlates with itself. The narrow one fits a small piece."""
+
+class Strip(NamedTuple):
+    """A part of the lid that a piece of paper may have carried."""
+
+    half_width: float
+    """In iris radii."""
+    top: int
+    bottom: int
+    """In close-up pixels below the lid's edge."""
+    same_picture: float
+    """The least that paper correlates with itself there."""
+
+
+STRIPS = (Strip(1.1, -14, -2, 0.68), Strip(0.75, -14, -2, 0.72), Strip(1.1, -6, 4, 0.68))
+"""The whole lid, its middle and its edge. Paper is known only by a strip that lies on it, however it was cut."""
 UNBENT = 0.05
 """The ends of a piece of paper lag behind its middle by less than this share of the way."""
-_ROWS, _NOISE = (-14, -2), 1
-"""In close-up pixels: a strip's place below the lid's edge, and a lag too small to measure."""
+_NOISE = 1
+"""In close-up pixels: a lag too small to measure."""
 _LEAST_IN_VIEW = 0.4
 """The share of a strip that the frame must show."""
 _LEAST_WAY, _TELLING = 0.1, 0.45
@@ -37,32 +52,35 @@ def supple(rest: LivenessSample, after: Sequence[LivenessSample]) -> bool:
 
 
 def _in_view(sample: LivenessSample) -> bool:
-    least = _LEAST_IN_VIEW * 2 * sample.iris.radius * (_ROWS[1] - _ROWS[0])
-    return all(len(_strip(sample, half_width)[0]) >= least * half_width for half_width, _ in STRIPS)
+    least = _LEAST_IN_VIEW * 2 * sample.iris.radius
+    return all(len(_pixels(sample, s)[0]) >= least * s.half_width * (s.bottom - s.top) for s in STRIPS)
 
 
-def _strip(sample: LivenessSample, half_width: float) -> tuple[Array, Array, Array]:
+def _pixels(sample: LivenessSample, strip: Strip) -> tuple[Array, Array, Array]:
     """The rows and columns of the frame's pixels along the lid, and how far below its edge each lies."""
     iris, seen = sample.iris, _in_frame(sample)
     steps = np.arange(len(seen))
     across = (steps - iris.x) / iris.radius
     below = steps[:, None] - iris.y - iris.radius * np.polyval(sample.lid_curve, across)
-    rows, columns = np.nonzero((below >= _ROWS[0]) & (below <= _ROWS[1]) & (np.abs(across) <= half_width) & seen)
+    inside = (below >= strip.top) & (below <= strip.bottom) & (np.abs(across) <= strip.half_width)
+    rows, columns = np.nonzero(inside & seen)
     return rows, columns, below[rows, columns]
 
 
 @lru_cache(maxsize=8)
 def _slid(start: LivenessSample, lowered: LivenessSample) -> bool:
-    """Whether the lid came down in one stiff piece, however that was turned or tilted."""
+    """Whether the lid came down in one stiff piece, however that was turned, tilted or brought nearer."""
     own, other, iris = _detail(start), _detail(lowered), start.iris
     most_lag = max(UNBENT * (lowered.droop - start.droop) * lowered.iris.radius, _NOISE)
-    for half_width, same_picture in STRIPS:
-        rows, columns, below = _strip(start, half_width)
+    # The iris's size tells whether the print came nearer, unless the lid has spoilt its outline. So try both.
+    zooms = (lowered.iris.radius / iris.radius, start.close_up.scale / lowered.close_up.scale)
+    for strip in STRIPS:
+        rows, columns, below = _pixels(start, strip)
         pixels, aside = own[rows, columns], (columns - iris.x) / iris.radius
-        places = _search(pixels[:, 0], rows, columns, other, start.close_up.scale / lowered.close_up.scale)
+        places = _search(pixels[:, 0], rows, columns, other, zooms)
         basis = np.stack([np.ones(len(rows)), aside, below / iris.radius, aside**2])
         likeness, weights = _follow(pixels, other, places, basis)
-        if likeness >= same_picture and -weights[1, -1] < most_lag:
+        if likeness >= strip.same_picture and -weights[1, -1] < most_lag:
             return True
     return False
 
@@ -82,13 +100,13 @@ def _detail(sample: LivenessSample) -> Array:
     return cv2.merge(with_gradients(detail))
 
 
-def _search(values: Array, rows: Array, columns: Array, other: Array, zoom: float) -> Array:
-    """The (2, n) places in the other close-up where these pixels fit best, all moved and turned as one."""
+def _search(values: Array, rows: Array, columns: Array, other: Array, zooms: Sequence[float]) -> Array:
+    """The (2, n) places in the other close-up where these pixels fit best, all moved, turned and scaled as one."""
     down, right, side = rows - rows.min(), columns - columns.min(), len(other)
     patch, mask = np.zeros((2, down.max() + 1, right.max() + 1), np.float32)
     patch[down, right], mask[down, right] = values, 1
     fits = []
-    for turn in _TURNS:
+    for turn, zoom in product(_TURNS, zooms):
         matrix = cv2.getRotationMatrix2D((side / 2, side / 2), turn, 1 / zoom)
         matrix[:, 2] += _MARGIN
         turned = cv2.warpAffine(other[..., 0], matrix, (side + 2 * _MARGIN,) * 2)
