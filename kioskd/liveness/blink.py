@@ -6,7 +6,9 @@ A lid cut from a second print can do that, but it keeps its shape.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from heapq import nlargest
+from itertools import permutations
 
 import numpy as np
 
@@ -24,8 +26,14 @@ ARCHED = 0.05
 """A lid on its way down is curved. The edge of a second picture, slid over the first, is not."""
 CLEAR, FAINT = 0.5, 0.36
 """The lashes' correlation: one of the two steps must be clear. Motion blurs the other."""
+_SETTLED = 0.45
+"""Seconds over which the resting lid is chosen. In the last few frames it has already set out."""
+_APART, _LATER = 0.03, 0.09
+"""A sample is worth a look once the traced lid has moved by this many iris radii, or this many seconds have passed."""
+_ASTRAY = 0.1
+"""In iris radii: how far two steps may end from where one step leads."""
 _REACH = 8
-_MOST_PLACES = 4
+_MOST_PAIRS = 8
 
 
 def blinked(samples: Sequence[LivenessSample], shows: Callable[[LivenessSample], bool]) -> bool:
@@ -40,41 +48,48 @@ def blinked(samples: Sequence[LivenessSample], shows: Callable[[LivenessSample],
     rests = [g for g in recent if g.time < lowest.time and g.droop <= high and shows(g)]
     if not rests:
         return False
-    rest = sorted(rests[-5:], key=lambda sample: sample.droop)[(len(rests[-5:]) - 1) // 2]
+    rests = sorted((g for g in rests if rests[-1].time - g.time <= _SETTLED), key=lambda sample: sample.droop)
+    rest = rests[(len(rests) - 1) // 2]
     if last.droop > (rest.droop + lowest.droop) / 2 or not has_lashes(rest):
         return False
-    lowered = [(g.droop - rest.droop, g) for g in recent if g.time > rest.time]
-    carried = any(
-        min(one.down, two.down) >= STEP
-        and one.down + two.down >= max(DIP, LOWERED - 0.1 - rest.droop)
-        and second.arch >= ARCHED
-        # Two chance likenesses in a row, or the ghosts of a fade, do not also lead there in one step.
-        and (whole := lash_shift(rest, third, 2 * _REACH))
-        and _carried(whole)
-        for one, two, second, third in _steps(rest, lowered)
-    )
     # A narrow piece, once far enough down, uncovers the picture's own lashes again.
-    if not carried or ((bottom := lash_shift(rest, lowest, _REACH)) and bottom.stayed >= CLEAR):
+    if (bottom := lash_shift(rest, lowest, _REACH)) and bottom.stayed >= CLEAR:
         return False
-    return supple(rest, [sample for _, sample in lowered])
+    after = [g for g in recent if g.time > rest.time]
+    return _followed(_places(rest, after), max(DIP, LOWERED - 0.1 - rest.droop)) and supple(rest, after)
 
 
-def _steps(
-    start: LivenessSample, away: Iterable[tuple[float, LivenessSample]]
-) -> Iterator[tuple[LashShift, LashShift, LivenessSample, LivenessSample]]:
-    """Ways to follow the lashes from `start` to a second place, and on to a third. `away` has rough distances."""
-    places: list[tuple[float, LivenessSample]] = []
-    for distance, sample in sorted(away, key=lambda each: each[0]):
-        if distance >= (max(1.15 * places[-1][0], places[-1][0] + 0.03) if places else 1.4 * STEP):
-            places.append((distance, sample))
-    for index, (_, second) in enumerate(places[:-1][:_MOST_PLACES]):
-        one = lash_shift(start, second, _REACH)
-        if one and one.stayed >= max(CLEAR, one.moved + 0.2):
-            return
-        if one and _carried(one) and has_lashes(second):
-            for _, third in places[index + 1 : index + 3]:
-                if (two := lash_shift(second, third, _REACH)) and _carried(two) and max(one.moved, two.moved) >= CLEAR:
-                    yield one, two, second, third
+def _places(rest: LivenessSample, after: Iterable[LivenessSample]) -> dict[LivenessSample, LashShift]:
+    """The samples that show the resting lid's lashes lower down. The traced lid only says which are worth a look."""
+    looked = [rest]
+    for sample in after:
+        if abs(sample.droop - looked[-1].droop) >= _APART or sample.time - looked[-1].time >= _LATER:
+            looked.append(sample)
+    places = {}
+    for sample in sorted((g for g in looked if g.droop - rest.droop >= 1.4 * STEP), key=lambda g: g.droop):
+        if shift := lash_shift(rest, sample, 2 * _REACH):
+            if shift.stayed >= max(CLEAR, shift.moved + 0.2):
+                break
+            if _carried(shift) and shift.down >= STEP:
+                places[sample] = shift
+    return places
+
+
+def _followed(places: Mapping[LivenessSample, LashShift], depth: float) -> bool:
+    """Whether the lashes also lead from one of these places to a lower one, at least `depth` below their rest."""
+    pairs = [
+        (second, third)
+        for second, third in permutations(places, 2)
+        if places[third].down >= max(depth, places[second].down + STEP) and second.arch >= ARCHED and has_lashes(second)
+    ]
+    for second, third in nlargest(_MOST_PAIRS, pairs, key=lambda pair: sum(places[g].moved for g in pair)):
+        one, two, whole = places[second], lash_shift(second, third, _REACH), places[third]
+        if not two or not _carried(two) or two.down < STEP or max(one.moved, two.moved) < CLEAR:
+            continue
+        # Chance likenesses, or the ghosts of a fade, do not add up to the same way.
+        if math.hypot(one.right + two.right - whole.right, one.down + two.down - whole.down) <= _ASTRAY:
+            return True
+    return False
 
 
 def _carried(shift: LashShift) -> bool:

@@ -73,7 +73,7 @@ def has_lashes(sample: LivenessSample) -> bool:
     return bool(roots >= 0.022 or (roots >= max(0.01, 1.9 * skin) and sample.arch >= 0.08))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def lash_shift(first: LivenessSample, second: LivenessSample, reach: int) -> LashShift | None:
     """Searches `reach` pixels to either side. None unless both samples show the same iris."""
     fit = register(first, second, elastic=False)

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 
 import cv2
 import numpy as np
 import pytest
 from msgspec import structs
 
+from kioskd.access.evidence import strengths
 from kioskd.camera.stills import read_still
 from kioskd.camera.video import read_video
-from kioskd.liveness import blink, passive, pupil
+from kioskd.liveness import blink, passive, pupil, stiffness
 from kioskd.liveness.gaze import turn
 from kioskd.liveness.glints import glint_lag
 from kioskd.liveness.sample import sample_of
@@ -141,6 +143,43 @@ def test_lids_cut_from_a_second_print_are_no_sign(feigned, headroom, monkeypatch
     monkeypatch.setattr(passive, "glint_place", lambda sample: sample.time)
     signs = {accept[1].sign for looks in attempts if looks and (accept := first_accept(looks))}
     assert signs == {feigned}, "some must be that sign in every other way"
+
+
+def paper_lid(person, way, top=np.inf, zoom=1.0):
+    """Samples before and after a lid slid down a print that came `zoom` times nearer. Above `top` it is other paper."""
+    picture = portrait(person, size=SMALL, infrared=person % 2)
+    [eye] = door(person).look(picture).sighting.eyes
+    rest, iris = sample_of(0, eye, None), eye.iris
+    x, y = (np.arange(SMALL[0]) - iris.x) / iris.radius, (np.arange(SMALL[1])[:, None] - iris.y) / iris.radius
+    above, drop = np.polyval(rest.lid_curve, x) - y, round(way * iris.radius)
+    piece, card, moved = np.roll(above > -0.15, drop, axis=0), np.roll(above > top, drop, axis=0), picture.copy()
+    moved[piece], moved[card] = np.roll(picture, drop, axis=0)[piece], picture[::-1][card]
+    moved = cv2.warpAffine(moved, cv2.getRotationMatrix2D((iris.x, iris.y), 0, zoom), SMALL)
+    return rest, sample_of(0.2, door(person).look(moved).sighting.eyes[0], None)
+
+
+@pytest.mark.parametrize("person", [4, 6])
+@pytest.mark.parametrize("trick", [{}, {"zoom": 1.12}, {"zoom": 0.9}, {"top": 0.12}], ids=str)
+def test_paper_is_known_though_it_is_cut_thin_or_changes_its_distance(person, trick):
+    assert stiffness._slid(*paper_lid(person, 0.4, **trick))
+
+
+@pytest.mark.parametrize(
+    ("name", "begins", "ends"),
+    [("eye-light-reflex", 1.0, 2.15), ("eye-infrared", 36.6, 38.3), ("eye-infrared", 42.4, 44.2)],
+)
+def test_a_real_blink_counts_whichever_frames_are_examined_and_however_the_lid_is_rounded(name, begins, ends):
+    recording = takewhile(lambda frame: frame[0] <= ends, read_video(shared_data(f"video/{name}.mp4")))
+    frames = [frame for frame in recording if frame[0] >= begins]
+    looks = list(enrol([frames[0][1], frames[-1][1]]).watch(frames))
+    for start in range(3):
+        rng, samples = np.random.default_rng(start), []
+        for now, look in looks[start:]:
+            for eye, found in zip(look.sighting.eyes, look.searched, strict=True):
+                samples.append(sample_of(now, eye, found and strengths(found)))
+                vars(samples[-1])["droop"] = samples[-1].droop + rng.uniform(-0.013, 0.013)  # half a pixel
+        check = passive.PassiveCheck()
+        assert "blink" in (check.answered(samples[: end + 1], "owner", 5) for end in range(len(samples)))
 
 
 def test_a_pupil_that_is_traced_in_the_wrong_place_leaves_no_glints_behind():
