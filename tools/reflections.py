@@ -17,6 +17,7 @@ import numpy as np
 
 from kioskd.arrays import Array, Image
 from kioskd.camera.stills import read_still
+from kioskd.features.code import GAMMA
 from kioskd.mcs.gallery import Gallery
 from kioskd.mcs.recogniser import Features, Recogniser
 from kioskd.pipeline.inline import Pipeline
@@ -31,7 +32,6 @@ STRENGTHS = (0.1, 0.2, 0.4, 0.8)
 THRESHOLD = 5
 GLANCES = (0.04, 0.08, 0.16)
 """How far the scene moves over the iris, in its radii. A glance of 10° gives about the last."""
-_GAMMA = 2.2
 
 Still = tuple[Image, Eye]
 
@@ -43,9 +43,9 @@ def mirroring(image: Image, eye: Eye, scene: Array) -> Image:
     placing = np.array([[step, 0, iris.x - step * scenery.SIDE / 2], [0, step, iris.y - step * scenery.SIDE / 2]])
     cornea = ramp(0.95 - np.hypot(*(np.indices(scene.shape) / scenery.SIDE - 0.5)) * scenery.SPAN, 0.1)
     laid = cv2.warpAffine(blur(scene, 0.4 / step) * cornea, placing, image.shape[1::-1])
-    own = (np.median(seen.grey[seen.visible > 127]) / 255) ** _GAMMA
-    light = cv2.pow(in_colour(image) / np.float32(255), _GAMMA) + np.float32(own * laid)[..., None]
-    return cv2.convertScaleAbs(cv2.pow(light, 1 / _GAMMA), alpha=255)
+    own = (np.median(seen.grey[seen.visible > 127]) / 255) ** GAMMA
+    light = cv2.pow(in_colour(image) / np.float32(255), GAMMA) + np.float32(own * laid)[..., None]
+    return cv2.convertScaleAbs(cv2.pow(light, 1 / GAMMA), alpha=255)
 
 
 def strengths(pipeline: Pipeline, people: list[list[Still]], scene: Array, glance: float = 0) -> Array:

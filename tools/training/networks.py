@@ -102,7 +102,7 @@ class Coder(nn.Module):
 
     Two more maps follow, before their last nonlinearity: the reflection and the suspicion of `IrisCode`.
     Fine filters see each place. A coarse context sees what kind of pattern lies there, and chooses among them.
-    In training it answers only for the cells that a template keeps, which is a fifth of the work.
+    In training it answers for the cells that a template keeps, and afterwards for one more between each two columns.
     """
 
     WIDTH, CONTEXT = 32, 48
@@ -120,8 +120,9 @@ class Coder(nn.Module):
         self.verdicts.bias.data[:] = torch.tensor([1.0, -1.0, -1.0])
 
     def forward(self, pixels: Tensor) -> Tensor:
+        phases = 1 if self.training else 2
         with torch.autocast(pixels.device.type, enabled=False):
-            planes = pixels.float().permute(0, 3, 1, 2).contiguous()
+            planes = pixels.permute(0, 3, 1, 2).contiguous().float()
             light, mask, radius = (planes[:, :2] + 8).log(), planes[:, 2:3] / 255, planes[:, 3:] / 255
             detail = light - self.nearby(light, mask)
             contrast = self.nearby(detail[:, :1].abs(), mask)
@@ -129,20 +130,15 @@ class Coder(nn.Module):
             # The sheet is a ring, so its ends overlap by as far as the layers reach.
             maps = self.ring(torch.cat([grey, blue - grey, mask, radius], 1), 8)
         maps = maps.contiguous(memory_format=torch.channels_last)
-        if self.training:
-            maps = self.second(self.first(maps, (2, 2)).relu_(), (2, 2)).relu_()
-            maps, waves = maps[..., 2:-2], self.third(maps)[..., 2:-2]
-            kept, mask = (maps, waves), functional.avg_pool2d(mask, (2, 1), 4)
-        else:
-            maps = self.second(self.first(maps, (2, 1)).relu_(), gap=(1, 2)).relu_()
-            waves = self.third(maps, gap=(2, 4))[..., 8:-8]
-            kept, mask = (maps[..., ::2, 8:-8:4], waves[..., ::2, ::4]), functional.avg_pool2d(mask, (2, 1))
+        maps = self.second(self.first(maps, (2, 2)).relu_(), (2, 2 // phases)).relu_()
+        maps, waves = (each[..., 2 * phases : -2 * phases] for each in (maps, self.third(maps, gap=(1, phases))))
         setting = torch.cat([(contrast + 0.006).log() + 3.5, planes[:, 2:] / 128 - 1, light[:, :1] - light[:, 1:]], 1)
-        context = self.context(torch.cat([kept[0], kept[1].abs()], 1), setting)
-        gates = self.spread(2 * self.gates(context).sigmoid())
-        trust, verdicts = self.spread(self.verdicts(context)).float().split([1, 2], 1)
+        context = self.context(torch.cat([maps[..., ::phases], waves[..., ::phases].abs()], 1), setting)
+        spread = nn.Upsample(scale_factor=(2, 2 * phases))
+        gates = spread(2 * self.gates(context).sigmoid())
+        trust, verdicts = spread(self.verdicts(context)).float().split([1, 2], 1)
         code, doubt = self.head(waves * gates).float().contiguous().split([CHANNELS, 1], 1)
-        trust = (trust + doubt).sigmoid() * mask
+        trust = (trust + doubt).sigmoid() * functional.avg_pool2d(mask, (2, 1), (4, 4 // phases))
         # What is the same all the way round is the same in everyone.
         code = code - (code * trust).sum(-1, keepdim=True) / (trust.sum(-1, keepdim=True) + 1e-3)
         return torch.cat([code * (trust / ((code * code).sum(1, keepdim=True) + 1).sqrt()), verdicts], 1)
@@ -155,10 +151,6 @@ class Coder(nn.Module):
         whole = maps.mean((2, 3), keepdim=True).expand_as(maps)
         maps = self.overall(torch.cat([maps, whole], 1)).relu_()
         return maps + self.last(self.ring(maps, 2), gap=(1, 2))[..., 2:-2].relu_()
-
-    def spread(self, maps: Tensor) -> Tensor:
-        """From the context's cells to the code's."""
-        return functional.interpolate(maps, scale_factor=(2.0, 2.0) if self.training else (4.0, 8.0))
 
     @staticmethod
     def ring(maps: Tensor, margin: int) -> Tensor:

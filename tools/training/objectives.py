@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kioskd.features.code import CHANNELS, COLUMNS
+from kioskd.features.code import CHANNELS, COLUMNS, GAMMA
 from kioskd.vision.networks import CELL, CLOSE_UP_SIDE
 from tools.training import scenery
 from tools.training.samples import CLOSE_UP, LEAST_SEEN
@@ -159,7 +159,7 @@ def at_one_door(sheets: Tensor, sizes: Tensor, scenes: Tensor) -> tuple[Tensor, 
     steps = [flat.diff(2, 2, flat[:, :, :1], flat[:, :, -1:]), flat.diff(2, 3, flat[..., -1:], flat[..., :1])]
     amount = wide(uniform(some, -0.1, 0.8) * chance(some, 0.6))
     curve = (steps[0] + steps[1] * uniform(some, 0.1, 0.8).repeat_interleave(4, 0)).view_as(levels)
-    light = (levels - amount * curve).clamp(1e-3, 1) ** 2.2
+    light = (levels - amount * curve).clamp(1e-3, 1) ** GAMMA
     coloured = (levels[:, :, :, :1] != levels[:, :, :, 1:]).flatten(1).any(1)[:, None, None, None, None, None]
 
     scene = mirrored_light(scenes, some.mean(1, keepdim=True).expand_as(some), sizes[:, None, None, None])[:, :, None]
@@ -172,7 +172,7 @@ def at_one_door(sheets: Tensor, sizes: Tensor, scenes: Tensor) -> tuple[Tensor, 
     # The tracer takes the brightest reflections for glints.
     mask = mask * (2 - added[:, :, :, :1] / wide(uniform(some, 0.3, 4))).clamp(0, 1)
 
-    levels = 255 * light ** (wide(uniform(some, -0.2, 0.2)) + wide(uniform(some, -0.12, 0.12, 2))).exp().div(2.2)
+    levels = 255 * light ** (wide(uniform(some, -0.2, 0.2)) + wide(uniform(some, -0.12, 0.12, 2))).exp().div(GAMMA)
     levels = levels + torch.randn_like(mask) * wide(uniform(some, 0, 1, 2)) ** 3
     pixels = torch.cat([levels.clamp(0, 255), mask, radii], 3)
     shares = scene_shares(*(each.flatten(0, 2)[:, :1] for each in (clean, light, mask)))

@@ -18,9 +18,9 @@ from kioskd.features.code import CHANNELS, COLUMNS, ROWS, iris_code, pupil_light
 from kioskd.vision import sheet
 from kioskd.vision.types import Record
 
-VERSION = "code-3"
+VERSION = "code-4"
 _PHASES, _SECTORS = 4, 8
-_KEPT = (COLUMNS // _PHASES, ROWS // 2, CHANNELS)
+_KEPT = (COLUMNS // _PHASES, ROWS, CHANNELS)
 _CELLS, _COLUMN = _KEPT[0] * _KEPT[1], _KEPT[1] * _KEPT[2]
 _VALUES = _CELLS * CHANNELS
 _WARNINGS = ("reflection", "suspicion", "pupil_light")
@@ -37,6 +37,8 @@ _TURNS = np.arange(-22, 23, 2)
 _TURNED = _TURNS[:, None] % _PHASES * _KEPT[0] + (_TURNS[:, None] // _PHASES + np.arange(_KEPT[0])) % _KEPT[0]
 _SLIPS = np.arange(-3, 4)
 _SLIP_COSTS = (0.1 * _SLIPS**2 + 0.08 * np.array([[1], [0], [1]])).astype(np.float32)
+_ROW_SHIFTS = [np.kron(3 * np.eye(ROWS) + np.eye(ROWS, k=k), np.eye(CHANNELS)).astype(np.float32) for k in (1, -1)]
+"""They move a column's values a quarter of a row, inward and outward."""
 _FRAGILE = 8
 _BLANK = 0.1
 """Added to the variance, so that a few faint cells cannot agree well."""
@@ -70,14 +72,12 @@ class Agreement:
 
 
 def extract(record: Record) -> dict[str, Array]:
-    code, reflection, suspicion = iris_code(record)
-    kept = code[:, ::2]
-    # Half a row inward and outward.
-    inward, outward = kept.copy(), kept + code[:, 1::2]
-    inward[:, 1:] += code[:, 1:-1:2]
-    rows = np.array([_as_long(inward, kept), kept, _as_long(outward, kept)])
-    phases = _quantise(rows).reshape(3, CHANNELS, _KEPT[1], _KEPT[0], _PHASES).transpose(0, 4, 3, 2, 1)
-    phases = phases.reshape(3, _PHASES, _VALUES)
+    cells, reflection, suspicion = iris_code(record)
+    # Neighbouring cells are so alike that those between them follow from them.
+    between = _as_long(cells + np.roll(cells, -1, axis=0), cells)
+    level = np.array([cells[::2], between[::2], cells[1::2], between[1::2]]).reshape(-1, _COLUMN)
+    inward, outward = (_as_long(level @ shift, level) for shift in _ROW_SHIFTS)
+    phases = _quantise(np.array([inward, level, outward])).reshape(3, _PHASES, _VALUES)
     return {
         "code.phases": np.concatenate([phases, phases], axis=2),
         # A column of the code is one word of the sketch.
