@@ -12,10 +12,10 @@ from kioskd.mcs.experts.code import Agreement
 _LEAST_SHARE = 0.03
 _NEUTRAL = 1.0
 """A deviate that one stranger in six reaches."""
-_VOUCHING = ((0.0, 2.5), (1.0, 0.15))
+_VOUCHING = ((0.0, 2.4), (1.0, 0.1))
 """The surround's deviates, and the part of the iris code's doubt that each leaves. A reflection misses the lids."""
 LEAST_DOUBTED = _VOUCHING[1][-1]
-_ECHO = 4.0
+_ECHO = 2.2
 """A probe that agrees with everyone mirrors their scene. So many times their mean agreement then stays in doubt."""
 
 

@@ -47,9 +47,10 @@ _TIMES_MEDIAN, _PAST_MEDIAN = 1.5, 1.0
 _OWED = ((0.125, 0.28, 0.55), (1.5, 3.4, 11.0))
 """Overlaps, and the agreement that each must show before any counts. It rises steeply where one iris would match
 itself with ease, since bold furrows and rays, which strangers can share, make for much overlap."""
-_SHARES = {"reflection": 2.46, "pupil_light": 0.16, "periodicity": 7.0}
-"""What each warning adds to the share in doubt. The lower of the two eyes' counts, since both must mirror a scene."""
-_SUSPICION_SHARE, _OVERLAP_SHARE, _FREE_SHARE = 0.053, 0.32, 0.28
+_SHARES = {"reflection": 2.78, "suspicion": 0.05, "pupil_light": 0.27, "periodicity": 3.1}
+"""What each warning adds to the share in doubt, by the geometric mean of the two eyes': both must mirror a scene."""
+_OVERLAP_SHARE, _FREE_SHARE = 0.67, 0.34
+"""A scene that the network takes for tissue raises no warning, but makes for much overlap."""
 
 _NUMBERED = np.pad(np.arange(_CELLS).reshape(_KEPT[:2]), ((0, 0), (0, 2)), constant_values=_CELLS)
 _LAGS = ((0, 0), (1, 0), (2, 0), (-1, 1), (0, 1), (1, 1), (0, 2))
@@ -120,9 +121,9 @@ def compare(probe: Probe, templates: Array, tilts: Array) -> Agreement:
     spreads = np.sqrt((variances + 1e-6) / (variance[:, None] + _BLANK))
     total = _without_outliers(fits.max(axis=2) / redundancy[:, None], spreads).sum(axis=1)
     perfect = np.sqrt(energies).sum(axis=(1, 2)) / np.sqrt(variance + _BLANK) / redundancy
-    share = _SUSPICION_SHARE * probe["code.suspicion"] * templates["suspicion"] + _OVERLAP_SHARE * overlap - _FREE_SHARE
+    share = _OVERLAP_SHARE * overlap - _FREE_SHARE
     for name, weight in _SHARES.items():
-        share += weight * np.minimum(probe[f"code.{name}"], templates[name])
+        share += weight * np.sqrt(probe[f"code.{name}"] * templates[name])
     owed = np.interp(overlap, *_OWED)
     return Agreement(total - owed, np.maximum(share * perfect - owed, 0), overlap)
 
