@@ -12,7 +12,7 @@ import numpy as np
 
 from kioskd.features.surround import mirrored
 from kioskd.features.texture import PreparedSheet
-from kioskd.mcs.experts.surround import USUAL, SurroundExpert, kept_cells, mean_cells
+from kioskd.mcs.experts.surround import USUAL, SurroundExpert, kept_cells, mean_cells, shown_cells
 from kioskd.research.labelled import read_set
 from kioskd.research.samples import look_at
 
@@ -29,4 +29,5 @@ def frames_of(root: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    np.save(USUAL, mean_cells(np.concatenate([frames_of(Path(root)) for root in sys.argv[1:]])))
+    frames = np.concatenate([frames_of(Path(root)) for root in sys.argv[1:]])
+    np.save(USUAL, mean_cells(frames, shown_cells(frames)))

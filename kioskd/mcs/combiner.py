@@ -15,7 +15,7 @@ _NEUTRAL = 1.0
 _VOUCHING = ((0.0, 2.4), (1.0, 0.1))
 """The surround's deviates, and the part of the iris code's doubt that each leaves. A reflection misses the lids."""
 LEAST_DOUBTED = _VOUCHING[1][-1]
-_ECHO = 2.2
+_ECHO = 3.0
 """A probe that agrees with everyone mirrors their scene. So many times their mean agreement then stays in doubt."""
 
 

@@ -11,6 +11,7 @@ warnings say what share of it may be left, and that share of a perfect agreement
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from kioskd.arrays import Array
@@ -217,6 +218,7 @@ def _redundancy(code: Array) -> float:
 
 def _periodicity(code: Array) -> float:
     """How well the code's rows agree with themselves when turned. Rings of lamps and tiles do, and tissue does not."""
-    waves = np.fft.rfft(code.reshape(_KEPT).astype(np.float32), axis=0)
-    turned = np.fft.irfft(np.vecdot(waves, waves), axis=0)
-    return float(np.sqrt(np.square(turned[2 : _KEPT[0] // 2 + 1]).sum(axis=1).mean()) / (turned[0].sum() + 1))
+    waves = cv2.dft(np.ascontiguousarray(code.reshape(-1, _COLUMN).T, np.float32), flags=cv2.DFT_ROWS)
+    power = cv2.mulSpectrums(waves, waves, cv2.DFT_ROWS, conjB=True).reshape(ROWS, CHANNELS, -1).sum(axis=1)
+    turned = cv2.idft(power, flags=cv2.DFT_ROWS | cv2.DFT_SCALE)
+    return float(np.sqrt(np.square(turned[:, 2 : _KEPT[0] // 2 + 1]).sum(axis=0).mean()) / (turned[:, 0].sum() + 1))

@@ -48,10 +48,10 @@ class SurroundExpert:
         """
         ours = np.concatenate([_shifted(probe), _shifted(mirrored(probe))]).astype(np.float32, order="C")
         theirs = templates.reshape(-1, *templates.shape[2:]).astype(np.float32)
-        we_show, they_show = _shown(ours), _shown(theirs)
+        we_show, they_show = shown_cells(ours), shown_cells(theirs)
         # One eye alone cannot show what is common at its camera.
         unknown = 1 / len(templates)
-        common = _COMMON_SHARE * (1 - unknown) * mean_cells(theirs) + unknown * self._usual
+        common = _COMMON_SHARE * (1 - unknown) * mean_cells(theirs, they_show) + unknown * self._usual
         for cells, shown in ((ours, we_show), (theirs, they_show)):
             cells -= common
             cells *= shown[:, None]
@@ -63,9 +63,9 @@ class SurroundExpert:
         return similarity
 
 
-def mean_cells(frames: Array) -> Array:
+def mean_cells(frames: Array, shown: Array) -> Array:
     """Of (frames, directions, cells). Each cell's mean is over the frames that show it."""
-    mean: Array = frames.sum(axis=0) / np.maximum(_shown(frames).sum(axis=0), 1)
+    mean: Array = frames.sum(axis=0) / np.maximum(shown.sum(axis=0), 1)
     return mean
 
 
@@ -75,7 +75,8 @@ def kept_cells(cells: Array) -> Array:
     return kept
 
 
-def _shown(cells: Array) -> Array:
+def shown_cells(cells: Array) -> Array:
+    """1 for each cell that lay inside the frame, and 0 for the others."""
     return np.minimum(_energy(cells), 1)
 
 
