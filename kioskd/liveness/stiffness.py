@@ -71,7 +71,7 @@ def _pixels(sample: LivenessSample, strip: Strip) -> tuple[Array, Array, Array]:
 def _slid(start: LivenessSample, lowered: LivenessSample) -> bool:
     """Whether the lid came down in one stiff piece, however that was turned, tilted or brought nearer."""
     own, other, iris = _detail(start), _detail(lowered), start.iris
-    most_lag = max(UNBENT * (lowered.droop - start.droop) * lowered.iris.radius, _NOISE)
+    way = (lowered.droop - start.droop) * lowered.iris.radius
     # The iris's size tells whether the print came nearer, unless the lid has spoilt its outline. So try both.
     zooms = (lowered.iris.radius / iris.radius, start.close_up.scale / lowered.close_up.scale)
     for strip in STRIPS:
@@ -80,7 +80,9 @@ def _slid(start: LivenessSample, lowered: LivenessSample) -> bool:
         places = _search(pixels[:, 0], rows, columns, other, zooms)
         basis = np.stack([np.ones(len(rows)), aside, below / iris.radius, aside**2])
         likeness, weights = _follow(pixels, other, places, basis)
-        if likeness >= strip.same_picture and -weights[1, -1] < most_lag:
+        # The lag is for one radius aside. A shorter strip extrapolates it, and its noise too.
+        noise = _NOISE / min(strip.half_width, 1) ** 2
+        if likeness >= strip.same_picture and -weights[1, -1] < max(UNBENT * way, noise):
             return True
     return False
 
