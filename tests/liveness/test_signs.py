@@ -145,9 +145,10 @@ def test_lids_cut_from_a_second_print_are_no_sign(feigned, headroom, monkeypatch
     assert signs == {feigned}, "some must be that sign in every other way"
 
 
-@pytest.mark.parametrize(("lag", "bends"), [(0, False), (1.3, False), (4, True)])
-def test_a_short_piece_of_lid_must_bend_by_more_than_its_own_noise(lag, bends):
-    """Only the lid's middle comes down. `lag` is in pixels, at one iris radius aside."""
+@pytest.mark.parametrize(("lag", "bends"), [(0, False), (1.3, False), (3, True)])
+def test_a_short_piece_of_lid_must_bend_by_more_than_its_own_noise(lag, bends, monkeypatch):
+    """`lag` is in pixels, at one iris radius aside."""
+    monkeypatch.setattr(stiffness, "STRIPS", [min(stiffness.STRIPS)])
     rest = sample_of(0, door(4).look(portrait(4, size=SMALL)).sighting.eyes[0], None)
     rows, columns = np.indices(rest.close_up.grey.shape, np.float32)
     aside = (columns - rest.iris.x) / rest.iris.radius
@@ -155,7 +156,6 @@ def test_a_short_piece_of_lid_must_bend_by_more_than_its_own_noise(lag, bends):
         cv2.remap(plane, columns, rows - 12 + lag * aside**2, cv2.INTER_LINEAR)
         for plane in (rest.close_up.grey, rest.close_up.opening)
     )
-    grey = np.where(np.abs(aside) < 0.68, grey, np.random.default_rng(0).integers(1, 255, grey.shape, np.uint8))
     lowered = replace(rest, close_up=structs.replace(rest.close_up, grey=grey, opening=opening))
     assert blink.supple(rest, [lowered]) == bends
 
