@@ -20,7 +20,7 @@ from tests.brokers import Mosquitto, Subscriber, wait_for
 from tests.cameras import MjpegCamera, empty_scene, encode
 from tests.daemons import Daemon
 from tests.e2e.site import UNLOCK, Site, enrol, visitor
-from tools.benchmark.figures import cpu_ms, cpu_seconds, megabytes, show, show_memory
+from tools.benchmark.figures import cpu_ms, cpu_seconds, megabytes, own_megabytes, show, show_memory
 from tools.benchmark.galleries import filled
 from tools.benchmark.stages import search
 
@@ -173,7 +173,8 @@ def soak(options: Namespace, folder: Path) -> None:
         sizes = []
         for step in range(1, 11):
             time.sleep(6 * options.minutes)
-            sizes.append(megabytes(site.daemon))
-            show(f"memory after {step * options.minutes / 10:g} minutes", sizes[-1], "MB", 450)
-        show("growth from the first reading to the last", sizes[-1] - sizes[0], "MB", 10)
+            sizes.append(own_megabytes(site.daemon))
+            show(f"memory after {step * options.minutes / 10:g} minutes", megabytes(site.daemon), "MB", 450)
+            show("  their own", sizes[-1], "MB")
+        show("growth of their own memory, first reading to last", sizes[-1] - sizes[0], "MB", 10)
         show("unlocks", len(site.unlocked()), "")

@@ -40,16 +40,19 @@ def megabytes(daemon: Daemon) -> float:
     return sum(process.memory_full_info().pss for process in processes(daemon)) / 1e6
 
 
+def own_megabytes(daemon: Daemon) -> float:
+    """Without the libraries' files, whose share changes as other programs come and go."""
+    return sum(each.anonymous for process in processes(daemon) for each in process.memory_maps()) / 1e6
+
+
 def show_memory(daemon: Daemon, limit: float) -> None:
     """PSS gives the door only its share of the libraries that this process, or any other, has loaded too."""
-    own, libraries = 0, Counter[str]()
+    own, libraries = own_megabytes(daemon), Counter[str]()
     for process in processes(daemon):
-        maps = process.memory_maps()
-        own += sum(each.anonymous for each in maps)
-        libraries |= Counter({each.path: each.rss - each.anonymous for each in maps})
+        libraries |= Counter({each.path: each.rss - each.anonymous for each in process.memory_maps()})
     show("memory of all processes (PSS)", megabytes(daemon), "MB", limit)
-    show("  their own, which the system cannot take back", own / 1e6, "MB")
-    show("  with the libraries' files counted whole", (own + libraries.total()) / 1e6, "MB")
+    show("  their own, which the system cannot take back", own, "MB")
+    show("  with the libraries' files counted whole", own + libraries.total() / 1e6, "MB")
 
 
 def cpu_seconds(daemon: Daemon) -> float:
