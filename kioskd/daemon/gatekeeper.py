@@ -108,8 +108,12 @@ class Gatekeeper:
         """The earliest monotonic time at which a message that is read now may have arrived."""
         return min([monotonic(), self._link.behind_since, *self._turns])
 
-    async def finish(self) -> None:
+    async def concluded(self) -> None:
+        """Waits until the outcomes that were taken have been carried out."""
         await self._outcomes.join()
+
+    async def finish(self) -> None:
+        await self.concluded()
         await self._audit.flush()
 
     async def unlock(self, actor: str, asked: float = math.inf) -> Decision:

@@ -111,6 +111,7 @@ class VisitDriver:
 
     async def _read_cards(self, cards: Sequence[tuple[str, float]], store: Store) -> None:
         holders = await asyncio.to_thread(lambda: [store.people.holder(number) for number, _ in cards])
+        await self._gatekeeper.concluded()  # The holder's eye may be opening the door just now.
         crowded, shown = len(cards) > CROWD, set()
         for (number, arrived), holder in zip(cards, holders, strict=True):
             if not holder:

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
-from time import monotonic
+from time import monotonic, sleep
 
 import pytest
 
@@ -38,7 +38,24 @@ async def show(door, start, end, *looks, card=None):
 async def test_a_card_held_on_the_reader_gives_one_unlock(open_door):
     async with open_door() as door:
         door.store.people.update("ada", {"card": "4711"})
+        door.state.events.publish(CardShown("4711"))
+        await until(lambda: door.driver.visits.claimed)
         await show(door, 0, 12, ADA, card="4711")
+        assert await door.unlocked() == ["ada"]
+
+
+async def test_a_card_that_comes_while_the_eyes_unlock_is_on_its_way_gives_no_second(open_door, monkeypatch):
+    async with open_door() as door:
+        door.store.people.update("ada", {"card": "4711"})
+        admit, loop = door.store.admit, asyncio.get_running_loop()
+
+        def slowly(*arguments, **options):
+            loop.call_soon_threadsafe(door.state.events.publish, CardShown("4711"))
+            sleep(0.2)
+            return admit(*arguments, **options)
+
+        monkeypatch.setattr(door.store, "admit", slowly)
+        await show(door, 0, 12, ADA)
         assert await door.unlocked() == ["ada"]
 
 
